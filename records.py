@@ -1,0 +1,102 @@
+"""What passes between the stages."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import numpy as np
+    from torch import Tensor
+
+RATE = 16000
+"""Samples per second of all audio inside the package."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One multi-channel file, or one file per microphone."""
+
+    id: str
+    sources: tuple[Path, ...]
+    numbers: tuple[int, ...] | None = None  # of each source's microphone, where the names give them
+    speaker: str | None = None
+    text: str | None = None
+    subset: str | None = None  # such as et05_real
+    condition: str | None = None  # such as BUS
+    speech_images: tuple[Path, ...] = ()  # like `sources`, but the speech alone
+
+
+@dataclass(frozen=True)
+class Dropped:
+    """A microphone, counted from 1, that was left out for a fault from `start` to `end` seconds."""
+
+    channel: int
+    reason: str
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Enhanced:
+    """One channel of 16 kHz audio, and how it was made."""
+
+    audio: np.ndarray
+    reference: int  # counted from 1
+    dropped: tuple[Dropped, ...] = ()
+    snr_before: float | None = None  # dB, estimated from the masks
+    snr_after: float | None = None
+    rate: int = RATE
+
+    def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
+        return self.audio.astype(dtype or self.audio.dtype, copy=bool(copy))
+
+
+@dataclass(frozen=True)
+class Emissions:
+    log_probs: np.ndarray  # (time, unit); unit 0 is the CTC blank
+    frame_period: float  # seconds
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    start: float  # seconds
+    end: float
+    confidence: float  # 0 to 1
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    words: tuple[Word, ...]
+    scores: dict[str, float] = field(default_factory=dict)  # natural logs: acoustic, ngram, total
+
+    @property
+    def text(self) -> str:
+        return " ".join(word.text for word in self.words)
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """The best hypothesis of each stretch of speech, timed in the original recording."""
+
+    segments: tuple[Hypothesis, ...]
+
+    @property
+    def words(self) -> tuple[Word, ...]:
+        return tuple(word for segment in self.segments for word in segment.words)
+
+    @property
+    def text(self) -> str:
+        return " ".join(word.text for word in self.words)
+
+
+@dataclass(frozen=True)
+class Conditioning:
+    """Everything that adapts the acoustic model without changing its weights."""
+
+    transform: Tensor | None = None  # (band, band), applied to the log-mel input
+    shifts: dict[str, Tensor] = field(default_factory=dict)  # (batch, channel), added after the named Norm
+    band_mask: Tensor | None = None  # (batch, time or 1, band); zeros hide the input
+    norm_state: dict[str, tuple[Tensor, Tensor]] = field(default_factory=dict)  # kept up to date by bn=online
