@@ -1,0 +1,1 @@
+"""Array audio to one channel. Opens no files and reads no config."""

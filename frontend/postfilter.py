@@ -1,0 +1,38 @@
+"""A gentle mask on the beamformed signal, for the noise that no linear filter can remove."""
+
+import torch
+from torch import Tensor, nn
+
+from .beamformers import quadratic
+from .covariance import LOADING, loaded, trace
+from .masks import run_network
+from .stft import power
+
+
+def spatial_cues(spectrum: Tensor, output: Tensor, weights: Tensor, noise_cov: Tensor) -> Tensor:
+    """Power in the beam and outside it, each against its mean in noise: (..., 2, freq, time).
+
+    Speech raises the first alone, while a burst of noise raises both. One channel cannot tell these apart.
+    spectrum: (..., channel, freq, time), with two channels or more. output: what `weights` make of it.
+    """
+    channels = spectrum.shape[-3]
+    noise = loaded(noise_cov, LOADING)
+    level = trace(noise_cov).clamp_min(1e-20)[..., None]
+    eye = torch.eye(channels, dtype=noise.dtype, device=noise.device)
+    whitening = torch.linalg.solve_triangular(torch.linalg.cholesky(noise), eye, upper=False).to(spectrum.dtype)
+    total = power(whitening @ spectrum.transpose(-3, -2)).sum(-2)
+    inside = power(output) / quadratic(weights.to(noise.dtype), noise).to(level.dtype).clamp_min(1e-20)[..., None]
+    return (torch.stack([inside, (total - inside) / (channels - 1)], -3) / level[..., None, :, :]).clamp(0, 1e6)
+
+
+class MaskFilter(nn.Module):
+    """Multiply by the network's speech mask raised to `strength`, but never by less than `floor`."""
+
+    def __init__(self, model: nn.Module, floor: float, strength: float) -> None:
+        super().__init__()
+        self.model, self.floor, self.strength = model, floor, strength
+
+    def forward(self, output: Tensor, cues: Tensor | None) -> Tensor:
+        """The gain for each bin of (..., freq, time)."""
+        mask = run_network(self.model, output, cues)[..., 0, :, :]
+        return self.floor + (1 - self.floor) * (mask + 1e-8) ** self.strength
