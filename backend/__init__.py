@@ -1,0 +1,1 @@
+"""One channel to words. Opens no files and reads no config."""

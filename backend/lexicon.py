@@ -1,0 +1,67 @@
+"""Output units, and words as sequences of them."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .spelling import LETTERS, Phones, guess_pronunciations
+
+PHONES = tuple(
+    "AA AE AH AO AW AX AY B CH D DH EH ER EY F G HH IH IY JH K L M N NG OW OY P R S SH T TH UH UW V W Y Z ZH".split()
+)
+UNITS = {"phones": PHONES, "characters": tuple(LETTERS)}
+"""Each symbol is two units, for inside a word and for its end. Unit 0 is the CTC blank."""
+
+
+def unit_count(units: str) -> int:
+    return 2 * len(UNITS[units]) + 1
+
+
+def pronounce(words: Collection[str], dictionary: Mapping[str, list[Phones]]) -> dict[str, list[Phones]]:
+    """The dictionary's pronunciations, or else a guess. Words that cannot be guessed, such as digits, are left out."""
+    guesses = guess_pronunciations([word for word in words if word not in dictionary], dictionary)
+    return {w: dictionary[w] if w in dictionary else [guesses[w]] for w in words if w in dictionary or w in guesses}
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    """Entry i says that word `words[i]` may be the units `units[starts[i] : starts[i + 1]]`. Entries are sorted."""
+
+    words: np.ndarray
+    units: np.ndarray
+    starts: np.ndarray
+
+    @classmethod
+    def of(cls, entries: Sequence[tuple[Sequence[int], int]]) -> "Lexicon":
+        """From pairs of units and word number."""
+        ordered = sorted((tuple(units), word) for units, word in entries)
+        return cls(
+            np.array([word for _, word in ordered], np.int32),
+            np.array([unit for units, _ in ordered for unit in units], np.int16),
+            np.cumsum([0] + [len(units) for units, _ in ordered], dtype=np.int32),
+        )
+
+
+def encode(symbols: Sequence[str], units: str) -> list[int]:
+    """The units of one word, from its phones or letters."""
+    coded = [2 * UNITS[units].index(symbol) + 1 for symbol in symbols]
+    coded[-1] += 1
+    return coded
+
+
+def make_lexicon(vocabulary: Sequence[str], pronunciations: Mapping[str, list[Phones]], units: str) -> Lexicon:
+    entries = []
+    for number, word in enumerate(vocabulary):
+        if word in pronunciations:
+            letters = [c for c in word if c in LETTERS]
+            ways = pronunciations[word] if units == "phones" else [letters] * bool(letters)
+            entries += [(encode(way, units), number) for way in ways]
+    return Lexicon.of(entries)
+
+
+def spell(log_probs: np.ndarray) -> str:
+    """The likeliest character units of (time, unit) log-probabilities, read off with no lexicon."""
+    best = log_probs.argmax(1)
+    units = best[(np.diff(best, prepend=0) != 0) & (best > 0)] - 1
+    return "".join(LETTERS[unit // 2] + " " * (unit % 2) for unit in units).strip()
