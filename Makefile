@@ -1,0 +1,26 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/installed
+	"$(BIN)/beamscribe" demo
+
+test: lint
+	"$(BIN)/pytest" -q
+
+# mypy finds a package by its folder's name, and the checkout may have any.
+lint: .venv/installed-test
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	folder=$$(mktemp -d) && trap 'rm -r "$$folder"' EXIT && ln -s "$(CURDIR)" "$$folder/beamscribe" && cd "$$folder" && \
+		"$(BIN)/mypy" --config-file beamscribe/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" -p beamscribe
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	"$(BIN)/pip" install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+.venv/installed-test: .venv/installed
+	"$(BIN)/pip" install --quiet --constraint constraints.txt --editable ".[test]"
+	touch $@

@@ -1,0 +1,8 @@
+# @package _global_
+# The classic baseline: align the microphones by GCC-PHAT and average them.
+defaults:
+  - override /masks: null
+  - override /dereverb: none
+  - override /postfilter: none
+frontend:
+  beamformer: delay_sum

@@ -1,0 +1,4 @@
+# CHiME-4's 1-channel track. Other recordings must have 1, or name 1 with channels=.
+name: 1ch
+microphones: 1
+reference: null

@@ -1,0 +1,4 @@
+# CHiME-4's 2-channel track. Other recordings must have 2, or name 2 with channels=.
+name: 2ch
+microphones: 2
+reference: null

@@ -1,0 +1,1 @@
+"""Commands, configuration and training: the only layer that knows Hydra."""

@@ -1,0 +1,27 @@
+"""beamscribe demo [-o DIR]"""
+
+from argparse import Namespace
+from pathlib import Path
+
+from omegaconf import DictConfig
+
+from ...backend.scoring import count_errors
+from ...data.audio import write_audio
+from ...data.checkpoint import ASSETS
+from ...data.text import read_lines
+from ..api import Pipeline, load
+
+CLIP = ASSETS / "demo.flac"
+
+
+def run(config: DictConfig, arguments: Namespace) -> int:
+    folder, (truth, *credit) = arguments.output or Path("demo-output"), read_lines(CLIP.with_suffix(".txt"))
+    beamformed, single = Pipeline(config), load("frontend=reference", "track=6ch", f"device={config.device}")
+    single.recogniser = beamformed.recogniser
+    print(f"A talker in noise, heard by six microphones. What was said:\n  {truth}\n", flush=True)
+    for title, pipeline, name in ("One microphone", single, "before"), ("Beamformed", beamformed, "after"):
+        write_audio(folder / f"{name}.wav", pipeline.enhance_blocks(CLIP)[1])
+        text = pipeline.transcribe(CLIP).text
+        print(f"{title}, WER {count_errors(truth, text).wer:.1f} %:\n  {text}\n", flush=True)
+    print(f"Listen to {folder / 'before.wav'} and {folder / 'after.wav'}.", *credit, sep="\n")
+    return 0

@@ -1,0 +1,1 @@
+"""The training loop and the recipe of each model."""

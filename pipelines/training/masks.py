@@ -1,0 +1,91 @@
+"""The recipe of the mask networks."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ...frontend.beamformers import apply_weights, gev_weights
+from ...frontend.covariance import by_frequency, covariance
+from ...frontend.mask_network import MODELLED_BINS, BlstmMasks
+from ...frontend.masks import binary_masks, run_network, sharpen
+from ...frontend.postfilter import spatial_cues
+from ...frontend.stft import power, stft
+from ...records import RATE
+from .material import Material
+
+_CROP = 4 * RATE - 256
+ARRAY_SIZES = (2, 2, 2, 3, 4, 4, 6, 8)
+_DEV_BATCHES = 8
+
+
+class MaskTask:
+    """The paper's network learns binary masks of one microphone.
+
+    The U-net learns ratio masks twice per mixture: of one microphone, then of the beamformer that those masks steer.
+    So as a post-filter it is trained on its own mistakes.
+    """
+
+    kind = "masks"
+
+    def __init__(
+        self, network: nn.Module, settings: Mapping[str, Any], material: Material, dev: Material, batch: int
+    ) -> None:
+        self.network, self.settings, self.material, self.dev, self.batch = network, settings, material, dev, batch
+
+    def loss(self, rng: np.random.Generator, progress: float) -> Tensor:
+        if isinstance(self.network, BlstmMasks):
+            mixture, speech = (x[:, 0] for x in self._draw(self.material, rng, 1))
+            targets = torch.stack(binary_masks(speech, mixture - speech), 1)
+            return functional.binary_cross_entropy(run_network(self.network, mixture), targets)
+        passes = self._both_passes(*self._draw(self.material, rng, int(rng.choice(ARRAY_SIZES))))
+        return torch.stack([ratio_loss(*one) for one in passes]).mean()
+
+    def dev_score(self) -> str:
+        scores = []
+        for index in range(_DEV_BATCHES):
+            batch = self._draw(self.dev, np.random.default_rng(index), ARRAY_SIZES[index % len(ARRAY_SIZES)])
+            (mask, microphone, speech), (second_mask, beam, beam_speech) = self._both_passes(*batch)
+            pairs = [(microphone, speech), (mask * microphone, speech), (beam, beam_speech)]
+            scores.append([_snr(*pair) for pair in [*pairs, (second_mask * beam, beam_speech)]])
+        return "SNR {:.2f} dB; masked {:.2f}, beamformed {:.2f}, both {:.2f}".format(*np.mean(scores, 0))
+
+    def _draw(self, material: Material, rng: np.random.Generator, channels: int) -> tuple[Tensor, Tensor]:
+        """Spectra of mixtures and of their early speech, each (batch, channel, freq, time)."""
+        mixtures = [material.mix(rng, material.crop(rng, _CROP), channels) for _ in range(self.batch)]
+        audio = torch.from_numpy(np.array([(m.audio, m.early) for m in mixtures]))
+        spectra = stft(audio.to(next(self.network.parameters()).device))
+        return spectra[:, 0], spectra[:, 1]
+
+    def _both_passes(self, mixture: Tensor, speech: Tensor) -> list[tuple[Tensor, Tensor, Tensor]]:
+        """The speech mask, its input and its target, for the first microphone and for the beamformer."""
+        masks = run_network(self.network, mixture[:, 0])
+        with torch.no_grad():
+            array = by_frequency(mixture)
+            speech_cov, noise_cov = (covariance(array, mask) for mask in sharpen(masks, array, iterations=1))
+            weights = gev_weights(speech_cov, noise_cov, torch.eye(array.shape[1], device=array.device)[0])
+            beam = apply_weights(weights, array)
+            cues = spatial_cues(array, beam, weights, noise_cov)
+        second = run_network(self.network, beam, cues)
+        return [(masks[:, 0], mixture[:, 0], speech[:, 0]), (second[:, 0], beam, apply_weights(weights, speech))]
+
+
+def ratio_loss(mask: Tensor, mixture: Tensor, speech: Tensor) -> Tensor:
+    """Squared error of root magnitudes, which weighs weak speech as a recogniser does; all (batch, freq, time).
+
+    The target is lowered where noise has turned the phase. Items count by their error in dB, so easy ones matter too.
+    """
+    mask, mixture, speech = (x[:, 4:MODELLED_BINS] for x in (mask, mixture, speech))
+    heard, wanted = power(mixture).sqrt(), power(speech).sqrt()
+    cosine = (speech * mixture.conj()).real / (heard * wanted + 1e-20)
+    target = wanted.sqrt() * (0.8 + 0.2 * cosine)
+    error = ((mask + 1e-8).sqrt() * heard.sqrt() - target).square().mean((1, 2))
+    return (error / (heard.mean((1, 2)) + 1e-20) + 0.02).log().mean()
+
+
+def _snr(estimate: Tensor, speech: Tensor) -> float:
+    ratio = power(speech).sum((1, 2)) / power(estimate - speech).sum((1, 2))
+    return float(10 * ratio.log10().clamp(-3, 3).mean())
