@@ -125,7 +125,7 @@ def _expand(
     """Fill `fresh` with every successor within the beam. Each is drafted in the next free place, then merged."""
     count, floor, weight = 0, -np.inf, settings.lm_weight
 
-    def draft(token: np.void, node: int, unit: int, score: float) -> None:
+    def draft(token: np.record, node: int, unit: int, score: float) -> None:
         fresh[count] = token
         new = fresh[count]
         new.node, new.unit, new.score, new.fit = node, unit, score, token.fit + log_probs[unit]

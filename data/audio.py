@@ -52,12 +52,10 @@ class AudioFile:
         payload = self._check_size()
         with self._open() as file:
             self.rate, self.channels, self._frames = file.samplerate, file.channels, file.frames
-            self._format, self._subtype, notes = file.format, file.subtype, file.extra_info
+            self._format, self._subtype = file.format, file.subtype
         check_shape(str(path), self.channels, self.rate)
-        if "without an End-Of-Stream" in notes:
-            raise InputError(f"{path}: is cut off after {self.seconds:.2f} s, before its end mark. Copy it again.")
         self._rest = None
-        if payload and payload.unfinished and self._format != "AIFF" and self._subtype in _SAMPLE_BYTES:
+        if payload and payload.unfinished and self._format not in ("AIFF", "CAF") and self._subtype in _SAMPLE_BYTES:
             self._rest, self._frames = payload.offset, payload.present // self._frame_bytes()
         if self._frames == 0:
             raise InputError(f"{path}: holds no samples.")

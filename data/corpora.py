@@ -5,7 +5,7 @@ from pathlib import Path
 from ..errors import InputError
 from ..records import Recording
 from . import chime4
-from .inputs import find_inputs
+from .inputs import audio_files, group
 from .transcripts import by_id, read_transcripts, require_all
 
 
@@ -20,11 +20,10 @@ def read_corpus(path: Path, track: str = "any", subset: str | None = None) -> li
         hint = f" The CHiME-4 root is {above}." if above else ""
         raise InputError(f"{path}: is neither a CHiME-4 root nor a folder with *.trans.txt transcripts.{hint}")
     texts = by_id(path, (pair for listing in listings for pair in read_transcripts(listing).items()))
-    inputs = find_inputs([path], subset=subset)
-    if inputs.failures:
-        raise inputs.failures[0]
-    audio = {recording.id: recording for recording in inputs.recordings}
-    require_all(path, [f"one audio file named {name}" for name in texts if name not in audio])
+    if subset is not None:
+        raise InputError(f"{path}: is not a CHiME-4 root, so set={subset} cannot apply.")
+    audio = {recording.id: recording for recording in group(audio_files(path, quiet=True), listen=False)}
+    require_all(path, [f"an audio file named {name}" for name in texts if name not in audio])
     if not texts:
         raise InputError(f"{path}: its transcripts are empty.")
     return [

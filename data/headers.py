@@ -24,7 +24,7 @@ class Payload:
 
 
 def find_payload(path: Path) -> Payload | None:
-    """For WAV, RF64, W64, AIFF, AU, SPHERE and MP3; None where the header declares no size."""
+    """For WAV, RF64, W64, AIFF, CAF, AU, SPHERE, Ogg and MP3; None where the header declares no size."""
     size = path.stat().st_size
     with path.open("rb") as file:
         head = file.read(1024).ljust(1024, b"\0")
@@ -36,6 +36,10 @@ def find_payload(path: Path) -> Payload | None:
             found = _find_chunk(file, b"data", 40, "<4s12xQ", 8)
         elif head[:4] == b"FORM":
             found = _find_chunk(file, b"SSND", 12, ">4sI", 2)
+        elif head[:4] == b"caff":
+            found = _find_chunk(file, b"data", 8, ">4sQ", 1)
+        elif head[:4] == b"OggS":
+            return _ogg_payload(file, size)
         elif head[:4] == b".snd":
             found = struct.unpack_from(">II", head, 4)
         elif head[:4] == b"NIST" and b"shorten" not in head:
@@ -76,6 +80,15 @@ def _is_chunk(file: BinaryIO, position: int, size: int) -> bool:
         if named or header.startswith((b"ID3", b"TAG", b"APETAGEX")):
             return True
     return False
+
+
+def _ogg_payload(file: BinaryIO, size: int) -> Payload:
+    """Only the last page tells."""
+    start = file.seek(max(size - 2**16, 0))
+    tail = file.read()
+    page = max(tail.rfind(b"OggS\0"), 0)
+    segments = int.from_bytes(tail[page + 26 : page + 27])
+    return Payload(0, start + page + 27 + segments + sum(tail[page + 27 :][:segments]), size)
 
 
 def _mp3_payload(file: BinaryIO, head: bytes, size: int) -> Payload | None:

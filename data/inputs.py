@@ -53,14 +53,14 @@ def find_inputs(
             found.failures.append(error)
     files = list({os.path.abspath(path): path for path in files}.values())
     try:
-        found.recordings += [_join(files, files[0].parent)] if join and files else _group(files)
+        found.recordings += [_join(files, files[0].parent)] if join and files else group(files)
     except InputError as error:
         found.failures.append(error)
     found.recordings = _with_distinct_ids(found.recordings)
     return found
 
 
-def audio_files(folder: Path, skip: Path | None = None) -> list[Path]:
+def audio_files(folder: Path, skip: Path | None = None, quiet: bool = False) -> list[Path]:
     """At any depth, in natural order, without hidden files."""
     files: list[Path] = []
     others, seen = 0, {folder.resolve(), skip and skip.resolve()}
@@ -77,12 +77,13 @@ def audio_files(folder: Path, skip: Path | None = None) -> list[Path]:
         others += len(names) - len(audio)
     if not files:
         raise InputError(f"{folder}: holds no audio files.")
-    if others:
+    if others and not quiet:
         log.info("%s: skipped %d hidden or non-audio file%s.", folder, others, "s" * (others > 1))
     return sorted(files, key=natural_order)
 
 
-def _group(files: Sequence[Path]) -> list[Recording]:
+def group(files: Sequence[Path], listen: bool = True) -> list[Recording]:
+    """Files named <id>.CH<n> are one array; with `listen`, so are numbered siblings that sound like one."""
     arrays: dict[tuple[Path, str, str], dict[int, Path]] = defaultdict(dict)
     singles = []
     for path in files:
@@ -95,7 +96,7 @@ def _group(files: Sequence[Path]) -> list[Recording]:
         if 0 in microphones and len(microphones) > 1:
             del microphones[0]  # CHiME's headset
         recordings.append(_numbered(stem, microphones))
-    for stem, microphones in find_arrays(singles):
+    for stem, microphones in find_arrays(singles) if listen else ():
         log.info("%s: taken as one array: %s.", stem, ", ".join(path.name for path in microphones.values()))
         recordings.append(_numbered(stem, microphones))
     joined = {path for recording in recordings for path in recording.sources}
@@ -111,7 +112,7 @@ def _numbered(name: str, microphones: dict[int, Path]) -> Recording:
 
 def _join(files: Sequence[Path], folder: Path) -> Recording:
     name = Path(os.path.abspath(folder)).name or "joined"
-    if all(_MICROPHONE.fullmatch(path.stem) for path in files) and len(groups := _group(files)) == 1:
+    if all(_MICROPHONE.fullmatch(path.stem) for path in files) and len(groups := group(files)) == 1:
         recording = replace(groups[0], id=name)
     else:
         recording = Recording(name, tuple(files))

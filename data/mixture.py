@@ -73,8 +73,10 @@ def render(recipe: Recipe, dry: np.ndarray, noises: NoiseSource) -> Mixture:
     microphones = np.stack([colouring(rng, len(freqs), 0.7) * 10 ** (rng.normal() / 15) for _ in range(count)])
     microphones *= np.clip((recipe.bandwidth + 200 - freqs) / 200, 0, 1).astype(np.float32)
     speech, noise = speech * microphones, noise * microphones
-    noise *= _rms(speech) / _rms(noise) * 10 ** (-recipe.snr / 20)
-    images = fft.irfft(np.stack([speech, noise, early * microphones]), size)[..., : len(dry)]
+    whole = fft.irfft(np.stack([speech, noise, early * microphones]), size)
+    images = whole[..., : len(dry)]
+    heard = [_rms(x) * images[i].std() / (whole[i].std() + 1e-20) + 1e-20 for i, x in enumerate((speech, noise))]
+    images[1] *= heard[0] / heard[1] * 10 ** (-recipe.snr / 20)
     images *= 10 ** (recipe.level / 20) / (float(np.std(images[0] + images[1])) + 1e-12)
     return Mixture(*images)
 

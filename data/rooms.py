@@ -1,11 +1,13 @@
 """Random rooms and arrays, and their impulse responses."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from scipy import fft
 
 from ..records import RATE
+from . import checkpoint
 
 SOUND_SPEED = 343.0
 TABLET = np.array([[-10, 0, 10, -10, 0, 10], [0, -2, 0, 0, 0, 0], [9.5] * 3 + [-9.5] * 3]) / 100
@@ -119,14 +121,20 @@ def compute_responses(room: Room) -> Responses:
 
 
 class RoomBank:
-    """A fixed set of random rooms, whose responses are computed on first use and kept."""
+    """A fixed set of random rooms, whose responses are computed on first use and kept, in `folder` too."""
 
-    def __init__(self, count: int, channels: int, seed: int = 0) -> None:
-        self.count, self.channels, self.seed = count, channels, seed
+    def __init__(self, count: int, channels: int, seed: int = 0, folder: Path | None = None) -> None:
+        self.count, self.channels, self.seed, self.folder = count, channels, seed, folder
         self._known: dict[int, Responses] = {}
 
     def __getitem__(self, index: int) -> Responses:
         if index not in self._known:
-            room = draw_room(np.random.default_rng([self.seed, index]), self.channels)
-            self._known[index] = compute_responses(room)
+            path = self.folder and self.folder / f"{self.channels}-{self.seed}-{index}.room"
+            if path and path.exists():
+                self._known[index] = Responses(**checkpoint.load(path, "room")[0])
+            else:
+                room = draw_room(np.random.default_rng([self.seed, index]), self.channels)
+                self._known[index] = compute_responses(room)
+                if path:
+                    checkpoint.save(path, "room", vars(self._known[index]), {})
         return self._known[index]

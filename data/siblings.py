@@ -59,6 +59,8 @@ def _is_array(paths: Sequence[Path]) -> bool:
         openings = [_opening(file) for file in files]
     except InputError:
         return False
+    if all(np.array_equal(opening, openings[0]) for opening in openings):  # copies of one file
+        return False
     for anchor in openings[:3]:
         lags = [_lag(anchor, other) for other in openings if other is not anchor]
         if 2 * sum(lag is not None and abs(lag) <= _IN_STEP for lag in lags) >= len(lags):

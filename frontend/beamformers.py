@@ -31,8 +31,8 @@ def gev_weights(speech_cov: Tensor, noise_cov: Tensor, reference: Tensor, *, loa
     for _ in range(_SQUARINGS):
         ratio = unit_trace(ratio)
         ratio = ratio @ ratio
-    w = _column(ratio, reference)
-    return (w * ban_gain(w, noise)[..., None]).to(speech_cov.dtype)
+    w, found = _column(ratio, reference)
+    return (w * torch.where(found, ban_gain(w, noise)[..., None], 1)).to(speech_cov.dtype)
 
 
 def ban_gain(weights: Tensor, noise_cov: Tensor) -> Tensor:
@@ -45,16 +45,16 @@ def mvdr_weights(speech_cov: Tensor, noise_cov: Tensor, reference: Tensor, *, lo
     """Souden's w = N^-1 X u / tr(N^-1 X), which keeps the speech as the reference microphone hears it."""
     noise = loaded(noise_cov, loading)
     ratio = torch.linalg.solve(noise, unit_trace(speech_cov.to(noise.dtype)))
-    return _column(unit_trace(ratio), reference).to(speech_cov.dtype)
+    return _column(unit_trace(ratio), reference)[0].to(speech_cov.dtype)
 
 
-def best_reference(speech_cov: Tensor, noise_cov: Tensor, *, loading: float = LOADING) -> Tensor:
-    """The microphone, one-hot (..., channel), whose MVDR filter gives the best SNR."""
-    noise, speech = loaded(noise_cov, loading), speech_cov.to(torch.complex128)
+def best_reference(speech_cov: Tensor, noise_cov: Tensor, preferred: Tensor) -> Tensor:
+    """The microphone whose MVDR filter gives the best SNR, or `preferred` if that is within 1 dB; both one-hot."""
+    noise, speech = loaded(noise_cov, LOADING), speech_cov.to(torch.complex128)
     filters = unit_trace(torch.linalg.solve(noise, speech))
     wanted = (filters.conj() * (speech @ filters)).real.sum((-3, -2))
     unwanted = ((filters.conj() * (noise @ filters)).real * trace(noise_cov)[..., None, None]).sum((-3, -2))
-    best = (wanted / unwanted.clamp_min(1e-300)).argmax(-1)
+    best = (wanted / unwanted.clamp_min(1e-300) * 10 ** (0.1 * preferred)).argmax(-1)
     return torch.nn.functional.one_hot(best, speech.shape[-1]).to(speech_cov.real.dtype)
 
 
@@ -73,8 +73,9 @@ def _times(matrix: Tensor, vector: Tensor) -> Tensor:
     return (matrix * vector[..., None, :]).sum(-1)
 
 
-def _column(matrix: Tensor, reference: Tensor) -> Tensor:
-    """A u; or u itself at frequencies where that is zero, because the speech mask is empty."""
+def _column(matrix: Tensor, reference: Tensor) -> tuple[Tensor, Tensor]:
+    """A u, and where that is not zero. Elsewhere the speech mask is empty, and u itself stands in."""
     u = reference[..., None, :].to(matrix.dtype)
     column = _times(matrix, u)
-    return torch.where(column.abs().amax(-1, keepdim=True) > 1e-100, column, u)
+    found = column.abs().amax(-1, keepdim=True) > 1e-100
+    return torch.where(found, column, u), found

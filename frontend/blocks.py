@@ -40,6 +40,7 @@ class BlockFrontend:
         for start, block, before, after in self._blocks(audio, channels):
             piece = self._enhance(block[:channels], block[channels:], preferred, start - before)
             output = piece.audio.clone()
+            preferred = preferred if piece.reference is None else piece.reference  # a change would jolt the phase
             if tail is not None:  # the last block's version of the samples after the cut
                 fade = torch.linspace(0, 1, len(tail) + 2).to(output)[1:-1]
                 output[before : before + len(tail)] = tail.lerp(output[before : before + len(tail)], fade)
@@ -74,18 +75,27 @@ class BlockFrontend:
         cuts, start = [], 0
         for first, last in [*_silences(waveform), (waveform.shape[1], waveform.shape[1])]:
             if first > start:
-                ends = self.turns(waveform[:, start:first])
+                ends = self._turn_ends(waveform[:, start:first])
                 cuts += [(start + end, _OVERLAP) for end in ends[:-1]] + [(first, 0)]
             if last > first:
                 cuts.append((last, 0))
             start = last
         return cuts
 
+    def _turn_ends(self, waveform: Tensor) -> list[int]:
+        """A microphone that fails looks like a change of talker, so look again without it."""
+        ends = self.turns(waveform)
+        kept = self._healthy(waveform)[0] if len(ends) > 1 else range(len(waveform))
+        return ends if len(kept) == len(waveform) else self.turns(waveform[list(kept)])
+
+    def _healthy(self, waveform: Tensor) -> tuple[list[int], list[Fault]]:
+        faults = find_faults(waveform, self.speech_share) if self.check and len(waveform) > 1 else []
+        return [c for c in range(len(waveform)) if all(fault.channel != c for fault in faults)], faults
+
     def _enhance(self, waveform: Tensor, speech: Tensor, preferred: int, offset: int) -> Piece:
         if (waveform == waveform[:, :1]).all() and waveform.shape[1] > 1:
             return Piece(offset, torch.zeros_like(waveform[0]), None)
-        faults = find_faults(waveform, self.speech_share) if self.check and len(waveform) > 1 else []
-        kept = [channel for channel in range(len(waveform)) if all(fault.channel != channel for fault in faults)]
+        kept, faults = self._healthy(waveform)
         first = kept.index(preferred) if preferred in kept else 0
         output = self.frontend.process(waveform[kept], speech[kept] if len(speech) else None, first)
         timed = tuple(replace(fault, start=offset + fault.start, end=offset + fault.end) for fault in faults)

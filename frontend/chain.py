@@ -7,17 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from .beamformers import apply_weights, best_reference, delay_sum_weights, quadratic
-from .covariance import by_frequency, covariance, trace
+from .covariance import by_frequency, covariance, speech_and_noise
 from .masks import MaskEstimator, OracleMasks
 from .postfilter import MaskFilter, spatial_cues
 from .stft import istft, stft
 
 Beamformer = Callable[[Tensor, Tensor, Tensor], Tensor]
 """Weights from the speech covariance, the noise covariance and the one-hot reference."""
-
-_QUIETEST_NOISE = (
-    1e-4  # white noise assumed under the speech, so that clean speech is not taken for noise and cancelled
-)
 
 
 @dataclass(frozen=True)
@@ -47,7 +43,7 @@ class Frontend(nn.Module):
         return self.process(waveform).audio
 
     def process(self, waveform: Tensor, speech: Tensor | None = None, preferred: int = 0) -> Output:
-        """speech: the speech alone, for oracle masks. preferred: the reference, where no masks choose a better."""
+        """speech: the speech alone, for oracle masks. preferred: the reference, unless another is clearly better."""
         channels = waveform.shape[-2]
         reference = torch.eye(channels).to(waveform)[preferred].expand(*waveform.shape[:-1])
         if (self.beamformer is None or channels == 1) and not self.dereverb and not self.postfilter:
@@ -66,10 +62,8 @@ class Frontend(nn.Module):
             output = apply_weights(weights, spectrum)
         else:
             masks = self._masks(spectrum, heard, None if speech is None else speech / level)
-            speech_cov, noise_cov = (covariance(spectrum, mask) for mask in masks)
-            white = (trace(speech_cov) / channels)[..., None, None] * torch.eye(channels, device=waveform.device)
-            noise_cov = noise_cov + _QUIETEST_NOISE * white
-            reference = best_reference(speech_cov.detach(), noise_cov.detach())
+            speech_cov, noise_cov = speech_and_noise(spectrum, masks)
+            reference = best_reference(speech_cov.detach(), noise_cov.detach(), reference)
             weights = self.beamformer(speech_cov, noise_cov, reference)
             output = apply_weights(weights, spectrum)
             cues = spatial_cues(spectrum, output, weights, noise_cov) if self.postfilter else None

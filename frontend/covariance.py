@@ -5,6 +5,7 @@ from torch import Tensor
 
 LOADING = 2e-5
 """Of the mean diagonal. With less, float32 rounding can leave a close-set array's covariance indefinite."""
+_QUIETEST_NOISE = 1e-4  # of the speech's power
 
 
 def by_frequency(spectrum: Tensor) -> Tensor:
@@ -15,6 +16,14 @@ def by_frequency(spectrum: Tensor) -> Tensor:
 def covariance(spectrum: Tensor, mask: Tensor) -> Tensor:
     """sum_t m y y^H / sum_t m, of a (..., channel, freq, time) spectrum and a (..., freq, time) mask."""
     return hermitian_product(spectrum.transpose(-3, -2), mask / mask.sum(-1, keepdim=True).clamp_min(1e-10))
+
+
+def speech_and_noise(spectrum: Tensor, masks: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+    """Both covariances. Faint white noise is assumed, or clean speech would be taken for the noise and cancelled."""
+    speech, noise = (covariance(spectrum, mask) for mask in masks)
+    channels = spectrum.shape[-3]
+    white = (_QUIETEST_NOISE / channels * trace(speech))[..., None, None] * torch.eye(channels, device=noise.device)
+    return speech, noise + white
 
 
 def hermitian_product(y: Tensor, weights: Tensor) -> Tensor:

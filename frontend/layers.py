@@ -111,7 +111,7 @@ def _zero_padding(x: Tensor, lengths: Tensor | None) -> Tensor:
 
 def _smooth(x: Tensor, start: Tensor, decay: float) -> Tensor:
     """y[t] = decay y[t-1] + (1 - decay) x[t] along the last axis, from y[-1] = start."""
-    steps, blocks = torch.arange(128, device=x.device), []
+    steps, blocks = torch.arange(128).to(x), []
     kernel = ((1 - decay) * decay ** (steps - steps[:, None]).clamp_min(0)).triu()
     with torch.autocast(x.device.type, enabled=False):
         for block in x.split(len(steps), -1):

@@ -69,7 +69,7 @@ class UnetMasks(nn.Module):
         strides = [(1, 2), (2, 2)] + [(1, 2)] * (len(widths) - 2)
         self.band_norm, self.level_norm = Norm(_BANDS), Norm(1)
         inputs, flat = [2 + CUES, *widths], widths[-1] * (_BANDS >> len(widths))
-        self.encoder = nn.ModuleList(_Stage(*pair, down=s) for *pair, s in zip(inputs, widths, strides, strict=False))
+        self.encoder = nn.ModuleList(_Stage(inputs[i], widths[i], down=strides[i]) for i in range(len(widths)))
         self.squeeze, self.blstm, self.expand = nn.Linear(flat, units), Blstm(units, units), nn.Linear(units, flat)
         self.decoder = nn.ModuleList(_Stage(widths[i], widths[i - 1], up=strides[i]) for i in range(1, len(widths)))
         self.output = nn.Conv2d(widths[0], 2, 3, padding=1)

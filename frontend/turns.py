@@ -65,8 +65,9 @@ def _fits(spectrum: Tensor, weights: Tensor) -> Tensor:
     if channels == 1:
         return weights.new_zeros(steps + 1, steps + 1)
     first = torch.arange(channels // 2 if channels == 2 else channels)[:: -(-channels // _MOST_PAIRS)]
+    second = (first + torch.where(first % 2 == 0, 1, channels // 2)) % channels  # near pairs and far ones
     unit = spectrum * (power(spectrum) + 1e-30).rsqrt()
-    phases = (unit[first] * unit[(first + max(1, (channels - 1) // 2)) % channels].conj() * weights).sum(-1)
+    phases = (unit[first] * unit[second].conj() * weights).sum(-1)
     sums = torch.view_as_real(functional.pad(phases.cumsum(-1), (1, 0))).permute(1, 2, 0, 3).flatten(2)
     mass, fits = functional.pad(weights.sum(-1).cumsum(-1), (1, 0)), weights.new_zeros(steps + 1, steps + 1)
     for part, weight in zip(sums.split(16), mass.split(16), strict=True):

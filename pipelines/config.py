@@ -45,7 +45,7 @@ def compose(
     """
     search_path = create_config_search_path("pkg://beamscribe.conf")
     if folder is not None:
-        search_path.append("command-line", f"file://{folder.resolve()}")
+        search_path.prepend("command-line", f"file://{folder.resolve()}")
     loader = ConfigLoaderImpl(search_path)
     groups = {group: loader.get_group_options(group) for group in loader.list_groups("") if group != "hydra"}
 
@@ -54,7 +54,7 @@ def compose(
             config = loader.load_configuration(root, [_quoted(word) for word in words], RunMode.RUN, from_shell=False)
             with open_dict(config):
                 del config["hydra"]
-            OmegaConf.resolve(config)
+            OmegaConf.to_container(config, resolve=True)
         except (HydraException, OmegaConfBaseException) as error:
             raise ConfigError(f"{' '.join(words)}: {str(error).splitlines()[0]}") from error
         return config

@@ -1,4 +1,4 @@
 # CHiME-4's 6-channel track. Other recordings must have 6, or name 6 with channels=.
 name: 6ch
 microphones: 6
-reference: 5  # where no masks choose a better one
+reference: 5  # unless it has failed, or another is clearly better

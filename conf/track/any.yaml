@@ -1,4 +1,4 @@
 # Every microphone that works.
 name: any
 microphones: null
-reference: null  # where no masks choose one; null is the first that works
+reference: null  # preferred unless another is clearly better; null is the first

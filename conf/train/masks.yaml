@@ -3,7 +3,7 @@ defaults:
   - network@train
   - override /model: unet
 train:
-  steps: 10000
+  steps: 9500
   batch: 4        # four-second mixtures
   snr: [-6, 14]   # dB
   clean: 0.07     # the share of mixtures with next to no noise

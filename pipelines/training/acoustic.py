@@ -51,7 +51,7 @@ class AcousticTask:
         with mixed_precision(device):
             log_probs, hidden = self.network(features, _draw_context(rng, progress), band_mask=mask)
             frame_logits = self.network.frame_output(hidden).float().flatten(0, 1)
-        frames, counts = [log_probs.shape[1]] * len(units), [len(u) for u in units]
+        frames, counts = torch.full((len(units),), log_probs.shape[1]), torch.tensor([len(u) for u in units])
         labels = torch.from_numpy(np.concatenate(units)).long().to(device)
         ctc = functional.ctc_loss(
             log_probs.transpose(0, 1), labels, frames, counts, reduction="sum", zero_infinity=True
@@ -59,7 +59,7 @@ class AcousticTask:
         wanted = torch.from_numpy(states[:, :: self.network.time_stride]).long().flatten(0, 1).to(device)
         parts = zip(frame_logits.split(FRAME_CLASSES, -1), wanted.unbind(-1), (1, 0.5, 0.5), strict=True)
         frame = sum(weight * functional.cross_entropy(logits, target) for logits, target, weight in parts)
-        return ctc / sum(frames) + self.frame_weight * frame
+        return ctc / int(frames.sum()) + self.frame_weight * frame
 
     def _draw(self, rng: np.random.Generator) -> tuple[np.ndarray, list[np.ndarray], np.ndarray]:
         """Audio, (batch, sample), each item's units, and its frame targets, (batch, time, 3)."""

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ...frontend.beamformers import apply_weights, gev_weights
-from ...frontend.covariance import by_frequency, covariance
+from ...frontend.covariance import by_frequency, speech_and_noise
 from ...frontend.mask_network import MODELLED_BINS, BlstmMasks
 from ...frontend.masks import binary_masks, run_network, sharpen
 from ...frontend.postfilter import spatial_cues
@@ -65,7 +65,7 @@ class MaskTask:
         masks = run_network(self.network, mixture[:, 0])
         with torch.no_grad():
             array = by_frequency(mixture)
-            speech_cov, noise_cov = (covariance(array, mask) for mask in sharpen(masks, array, iterations=1))
+            speech_cov, noise_cov = speech_and_noise(array, sharpen(masks, array, iterations=1))
             weights = gev_weights(speech_cov, noise_cov, torch.eye(array.shape[1], device=array.device)[0])
             beam = apply_weights(weights, array)
             cues = spatial_cues(array, beam, weights, noise_cov)
@@ -78,7 +78,7 @@ def ratio_loss(mask: Tensor, mixture: Tensor, speech: Tensor) -> Tensor:
 
     The target is lowered where noise has turned the phase. Items count by their error in dB, so easy ones matter too.
     """
-    mask, mixture, speech = (x[:, 4:MODELLED_BINS] for x in (mask, mixture, speech))
+    mask, mixture, speech = (x[:, :MODELLED_BINS] for x in (mask, mixture, speech))
     heard, wanted = power(mixture).sqrt(), power(speech).sqrt()
     cosine = (speech * mixture.conj()).real / (heard * wanted + 1e-20)
     target = wanted.sqrt() * (0.8 + 0.2 * cosine)

@@ -126,11 +126,12 @@ def _materials(config: DictConfig, job: Job, channels: int) -> tuple[Material, M
     if noise is None:
         log.warning("No --noise folder: mixing with babble and synthetic noise alone.")
 
-    def material(part: list[Recording], rooms: RoomBank) -> Material:
+    def material(part: list[Recording], count: int, seed: int) -> Material:
+        rooms = RoomBank(count, channels, seed, cache / "rooms")
         speech, texts = _clips(cache, [r.sources[0] for r in part]), [spoken_text(r.text or "") for r in part]
         return Material(speech, texts, NoiseSource(speech, noise), rooms, tuple(config.train.snr), config.train.clean)
 
-    return material(recordings, RoomBank(config.train.rooms, channels)), material(dev, RoomBank(32, channels, seed=1))
+    return material(recordings, config.train.rooms, seed=0), material(dev, _DEV_UTTERANCES, seed=1)
 
 
 def _corpus(path: Path, subset: str) -> list[Recording]:

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+import torch
+
+from beamscribe import InputError
+from beamscribe.backend.alignment import STATES, Aligner, make_graph
+from beamscribe.backend.lexicon import PHONES, encode, pronounce, spell
+from beamscribe.backend.normalise import spoken_text
+from beamscribe.backend.scoring import Errors, bootstrap_interval, count_errors
+from beamscribe.data.lm_files import read_dictionary
+
+
+@pytest.mark.parametrize(
+    ("reference", "hypothesis", "expected"),
+    [
+        ("a b c d", "A x c d e", Errors(1, 0, 1, 4)),
+        ("a b <NOISE>", "b c <unk>", Errors(0, 1, 1, 2)),
+        ("a b", "", Errors(0, 2, 0, 2)),
+        ("", "a", Errors(0, 0, 1, 0)),
+    ],
+)
+def test_errors_are_counted_as_sclite_does(reference, hypothesis, expected):
+    assert count_errors(reference, hypothesis) == expected
+
+
+def test_the_interval_matches_the_binomial_one():
+    utterances = [Errors(1, words=1)] * 80 + [Errors(words=1)] * 320
+    assert sum(utterances, Errors()).wer == 20
+    assert bootstrap_interval(utterances) == pytest.approx((16.08, 23.92), abs=0.5)
+
+
+def test_prose_becomes_words():
+    assert spoken_text("\u201cWell-met,\u201d said Zo\u00eb: 'it\u2019s 5!'") == "WELL MET SAID ZOE IT'S 5"
+
+
+def test_unknown_words_are_pronounced_by_analogy(tmp_path):
+    path = tmp_path / "dictionary"
+    path.write_text(
+        ";;; comment\ncat K AE1 T\nbat B AE1 T\ntab T AE1 B # note\n"
+        "ship SH IH1 P\npit P IH1 T\ntip T IH1 P\na AH0\na(2) EY1\n"
+    )
+    assert pronounce(["A", "CAB", "SHAT", "R2D2"], read_dictionary(path, PHONES)) == {
+        "A": [("AX",), ("EY",)],
+        "CAB": [("K", "AE", "B")],
+        "SHAT": [("SH", "AE", "T")],
+    }
+    path.write_text("cat K A T\n")
+    with pytest.raises(InputError, match="'cat K A T' is not"):
+        read_dictionary(path, PHONES)
+
+
+def test_character_units_spell_their_words():
+    first, second = encode("IT'S", "characters"), encode("A", "characters")
+    assert spell(np.eye(55)[[0, first[0], *first, 0, *second]]) == "IT'S A"
+
+
+def test_a_flat_start_finds_planted_phones_and_pronunciations(rng):
+    words = {"X": [("B", "IY")], "Y": [("S", "OW"), ("S", "IY")], "Z": [("OW", "B")]}
+    means, utterances, truths = torch.randn(STATES // 3, 39), [], []
+    for _ in range(60):
+        sentence = rng.permutation(list(words)).tolist()
+        phones = [PHONES.index(p) + 1 for word in sentence for p in words[word][rng.integers(len(words[word]))]]
+        truths.append(np.repeat([0, *phones, 0], rng.integers(4, 12, 8)))
+        utterances.append((means[truths[-1]] + 0.5 * torch.randn(len(truths[-1]), 39), make_graph(sentence, words)))
+    aligner = Aligner()
+    for components in (1,) * 9 + (2,):
+        aligner.train(utterances, components)
+    found = np.concatenate([graph.states[aligner.align(x, graph)] // 3 for x, graph in utterances])
+    assert np.mean(found == np.concatenate(truths)) > 0.85
+    assert aligner.align(torch.zeros(5, 39), utterances[0][1]) is None

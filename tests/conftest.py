@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+import soundfile
+import torch
+
+import beamscribe
+from beamscribe.data.checkpoint import ASSETS
+from beamscribe.pipelines.cli import main
+
+
+@pytest.fixture
+def rng():
+    torch.manual_seed(0)
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def scene():
+    """The demo clip, (6, sample): a talker in noise."""
+    audio = soundfile.read(ASSETS / "demo.flac", dtype="float32")[0].T
+    audio.flags.writeable = False
+    return audio
+
+
+@pytest.fixture(scope="session")
+def said():
+    return (ASSETS / "demo.txt").read_text().splitlines()[0]
+
+
+@pytest.fixture(scope="session")
+def pipeline():
+    return beamscribe.load("device=cpu")
+
+
+@pytest.fixture(scope="session")
+def voice(scene):
+    """Nearly clean speech."""
+    return beamscribe.load("postfilter.floor=0", "postfilter.strength=2").enhance(scene, 16000).audio
+
+
+@pytest.fixture(scope="session")
+def si_sdr():
+    def measure(estimate, target):
+        estimate, target = np.asarray(estimate, float), np.asarray(target, float)
+        scaled = target * (estimate @ target) / (target @ target)
+        return 10 * np.log10((scaled @ scaled) / (np.sum((estimate - scaled) ** 2) + 1e-30))
+
+    return measure
+
+
+@pytest.fixture
+def save(tmp_path):
+    """Write (channel, sample) audio under the test's folder."""
+
+    def write(name, audio, rate=16000, **options):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        soundfile.write(path, np.asarray(audio).T, rate, **options)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def cli(capfd, tmp_path, monkeypatch):
+    """Run a command in the test's folder; gives its status, its output and the lines of its stderr."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words):
+        status = main([str(word) for word in words])
+        out, err = capfd.readouterr()
+        return status, out, err.splitlines()
+
+    return run
+
+
+@pytest.fixture
+def chime(tmp_path, save, scene, said):
+    """A CHiME-4 tree with one utterance, under the same id, in the real and the simulated test set."""
+    root, name = tmp_path / "CHiME4/data", "F09_999C0201_BUS"
+    for folder in ("transcriptions", "annotations"):
+        (root / folder).mkdir(parents=True)
+    for kind in ("real", "simu"):
+        folder = f"et05_bus_{kind}"
+        for number in range(7):
+            save(root / f"audio/16kHz/isolated/{folder}/{name}.CH{number}.wav", scene[number - 1])
+        (root / f"transcriptions/et05_{kind}.dot_all").write_text(f"[lip_smack] {said.title()} ({name})\n")
+        (root / f"annotations/et05_{kind}_1ch_track.list").write_text(f"{folder}/{name}.CH4.wav\n")
+        (root / f"annotations/et05_{kind}_2ch_track.list").write_text(
+            f"{folder}/{name}.CH6.wav {folder}/{name}.CH1.wav"
+        )
+    return root.parent
