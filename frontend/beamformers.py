@@ -5,7 +5,6 @@ from torch import Tensor
 
 from .covariance import LOADING, loaded, trace, unit_trace
 
-_SQUARINGS = 7
 _DELAY_STEPS = 8  # per sample
 
 
@@ -28,9 +27,8 @@ def gev_weights(speech_cov: Tensor, noise_cov: Tensor, reference: Tensor, *, loa
     """
     noise = loaded(noise_cov, loading)
     ratio = torch.linalg.solve(noise, unit_trace(speech_cov.to(noise.dtype)))
-    for _ in range(_SQUARINGS):
-        ratio = unit_trace(ratio)
-        ratio = ratio @ ratio
+    for exponent in (8, 16):  # k = 128, in two steps that cannot underflow
+        ratio = torch.linalg.matrix_power(unit_trace(ratio), exponent)
     w, found = _column(ratio, reference)
     return (w * torch.where(found, ban_gain(w, noise)[..., None], 1)).to(speech_cov.dtype)
 

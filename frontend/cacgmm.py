@@ -1,11 +1,11 @@
 """Spatial refinement of masks by a mixture of two complex angular central Gaussians."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 
-from .covariance import from_packed, loaded
-
-_WORKING_SET = 2**21  # numbers in one group of frequencies: small enough to stay in the processor's cache
+from .covariance import from_packed, in_groups, loaded
 
 
 def refine(spectrum: Tensor, prior: Tensor, iterations: int, *, weight: float = 1.0, loading: float = 1e-4) -> Tensor:
@@ -14,11 +14,8 @@ def refine(spectrum: Tensor, prior: Tensor, iterations: int, *, weight: float = 
     spectrum: (..., channel, freq, time). prior: the probability of speech without spatial evidence; it stays fixed,
     which ties the classes across frequencies. weight: how far the spatial evidence is trusted.
     """
-    channels, frames = spectrum.shape[-3], spectrum.shape[-1]
-    y, odds = spectrum.transpose(-3, -2).reshape(-1, channels, frames), prior.logit(0.01).reshape(-1, frames)
-    group = max(1, _WORKING_SET // (channels**2 * frames))
-    parts = [_fit(*part, iterations, weight, loading) for part in zip(y.split(group), odds.split(group), strict=True)]
-    return torch.cat(parts).view(prior.shape)
+    fit = partial(_fit, iterations=iterations, weight=weight, loading=loading)
+    return in_groups(fit, spectrum, prior.logit(0.01), rows=spectrum.shape[-3] ** 2 // 2 + 1)
 
 
 def _fit(y: Tensor, odds: Tensor, iterations: int, weight: float, loading: float) -> Tensor:

@@ -1,10 +1,13 @@
 """Spatial covariance matrices, (..., freq, channel, channel)."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
 LOADING = 2e-5
 """Of the mean diagonal. With less, float32 rounding can leave a close-set array's covariance indefinite."""
+_WORKING_SET = 2**19
 _QUIETEST_NOISE = 1e-4  # of the speech's power
 
 
@@ -13,9 +16,21 @@ def by_frequency(spectrum: Tensor) -> Tensor:
     return spectrum.transpose(-3, -2).contiguous().transpose(-3, -2)
 
 
+def in_groups(function: Callable[..., Tensor], spectrum: Tensor, *masks: Tensor, rows: int) -> Tensor:
+    """Apply `function` to (freq, channel, time) values and (freq, time) masks, a few frequencies at a time.
+
+    It works on `rows` complex numbers per bin; groups are sized to keep those in the processor's cache.
+    Returns (..., freq, ...).
+    """
+    y, size = spectrum.transpose(-3, -2), max(1, _WORKING_SET // (rows * spectrum.shape[-1]))
+    groups = [y.flatten(0, -3).split(size), *(mask.flatten(0, -2).split(size) for mask in masks)]
+    return torch.cat([function(*group) for group in zip(*groups, strict=True)]).unflatten(0, y.shape[:-2])
+
+
 def covariance(spectrum: Tensor, mask: Tensor) -> Tensor:
     """sum_t m y y^H / sum_t m, of a (..., channel, freq, time) spectrum and a (..., freq, time) mask."""
-    return hermitian_product(spectrum.transpose(-3, -2), mask / mask.sum(-1, keepdim=True).clamp_min(1e-10))
+    sums = in_groups(hermitian_product, spectrum, mask, rows=2 * spectrum.shape[-3])
+    return sums * mask.sum(-1).clamp_min(1e-10).reciprocal()[..., None, None]
 
 
 def speech_and_noise(spectrum: Tensor, masks: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
@@ -28,10 +43,10 @@ def speech_and_noise(spectrum: Tensor, masks: tuple[Tensor, Tensor]) -> tuple[Te
 
 def hermitian_product(y: Tensor, weights: Tensor) -> Tensor:
     """sum_t w y y^H, of (..., row, time) values and (..., time) weights."""
-    # With y = a + ib, the one real product [a + b, b - a] [a, b]^T is half the work of the complex one.
-    a, b = y.real.contiguous(), y.imag.contiguous()
-    weights = weights[..., None, :]
-    return from_packed((a + b).mul_(weights) @ a.mT + (b - a).mul_(weights) @ b.mT)
+    # Re((1 - i) c) = Re c + Im c, and the real part of y y^H is a product of real views: half the work.
+    y = y.contiguous()
+    weighted = y * torch.complex(weights, -weights).contiguous()[..., None, :]
+    return from_packed(torch.view_as_real(weighted).flatten(-2) @ torch.view_as_real(y).flatten(-2).mT)
 
 
 def from_packed(packed: Tensor) -> Tensor:
@@ -51,3 +66,9 @@ def loaded(cov: Tensor, loading: float) -> Tensor:
     """In double precision, at unit trace and safely invertible, whatever the recording level."""
     channels = cov.shape[-1]
     return unit_trace(cov.to(torch.complex128)) + loading / channels * torch.eye(channels, device=cov.device)
+
+
+def whitening(cov: Tensor, loading: float) -> Tensor:
+    """W such that W C W^H = I, for C = loaded(cov)."""
+    root = torch.linalg.cholesky(loaded(cov, loading))
+    return torch.linalg.solve_triangular(root, torch.eye(cov.shape[-1]).to(root), upper=False)

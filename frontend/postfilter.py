@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from .beamformers import quadratic
-from .covariance import LOADING, loaded, trace
+from .covariance import LOADING, loaded, trace, whitening
 from .masks import run_network
 from .stft import power
 
@@ -18,9 +18,7 @@ def spatial_cues(spectrum: Tensor, output: Tensor, weights: Tensor, noise_cov: T
     channels = spectrum.shape[-3]
     noise = loaded(noise_cov, LOADING)
     level = trace(noise_cov).clamp_min(1e-20)[..., None]
-    eye = torch.eye(channels, dtype=noise.dtype, device=noise.device)
-    whitening = torch.linalg.solve_triangular(torch.linalg.cholesky(noise), eye, upper=False).to(spectrum.dtype)
-    total = power(whitening @ spectrum.transpose(-3, -2)).sum(-2)
+    total = power(whitening(noise_cov, LOADING).to(spectrum.dtype) @ spectrum.transpose(-3, -2)).sum(-2)
     inside = power(output) / quadratic(weights.to(noise.dtype), noise).to(level.dtype).clamp_min(1e-20)[..., None]
     return (torch.stack([inside, (total - inside) / (channels - 1)], -3) / level[..., None, :, :]).clamp(0, 1e6)
 

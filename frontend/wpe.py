@@ -1,38 +1,36 @@
 """Dereverberation by weighted prediction error (WPE)."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .covariance import hermitian_product, loaded, trace
+from .covariance import LOADING, hermitian_product, in_groups, loaded, trace, whitening
 from .stft import power
 
-_WORKING_SET = 2**20  # numbers in one group of frequencies: small enough to stay in the processor's cache
 _FRAMES_PER_UNKNOWN = 3  # with fewer, the filter predicts the speech itself
 _PROBED_BINS = slice(16, 256, 12)  # 250 Hz to 4 kHz
 
 
 def wpe(
-    spectrum: Tensor, taps: int, delay: int, iterations: int, *, floor: float = 1e-10, loading: float = 1e-6
+    spectrum: Tensor, taps: int, delay: int, iterations: int, *, floor: float = 1e-10, loading: float = 1e-7
 ) -> Tensor:
     """Subtract from (..., channel, freq, time) what frames `delay` to `delay + taps - 1` ago predict.
 
     floor: on each frame's power, against the mean at its frequency; it keeps quiet frames from ruling the fit.
     """
-    channels, frames = spectrum.shape[-3], spectrum.shape[-1]
-    y = spectrum.transpose(-3, -2)
-    group = max(1, _WORKING_SET // (channels * taps * frames))
-    parts = [
-        _fit(part, taps, delay, iterations, floor, loading) for part in y.reshape(-1, channels, frames).split(group)
-    ]
-    return torch.cat(parts).view(y.shape).transpose(-3, -2)
+    fit = partial(_fit, taps=taps, delay=delay, iterations=iterations, floor=floor, loading=loading)
+    return in_groups(fit, spectrum, rows=2 * spectrum.shape[-3] * (taps + 1)).transpose(-3, -2)
 
 
 def _fit(y: Tensor, taps: int, delay: int, iterations: int, floor: float, loading: float) -> Tensor:
     """x = y - (R^-1 P)^H p, with R = sum_t p p^H / s, P = sum_t p y^H / s and s the power of the last x."""
     channels, frames = y.shape[-2:]
-    past = functional.pad(y, (delay + taps - 1, 0)).unfold(-1, frames, 1)[:, :, :taps]
-    stacked, x = torch.cat([y, past.flatten(1, 2)], 1), y
+    # Close microphones are nearly alike. Whitened, they span the same past, and single precision is enough for R.
+    white = whitening(hermitian_product(y, y.real.new_ones(1)), LOADING).to(y.dtype) @ y
+    lagged = functional.pad(white, (delay + taps - 1, 0))
+    stacked, x = torch.cat([y, *(lagged[..., tap : tap + frames] for tap in range(taps))], 1), y
     for _ in range(iterations):
         level = power(x).mean(1)
         moments = hermitian_product(stacked, 1 / (level + floor * level.mean(-1, keepdim=True) + 1e-30))[:, channels:]
