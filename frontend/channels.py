@@ -19,6 +19,7 @@ _HOP = SIZE // 2
 _SPEECH_BAND = slice(8, 200, 2)  # 125 Hz to 3.1 kHz
 _BAND_EDGES = (8, 16, 32, 64, 128, 240)  # octaves from 125 Hz to 3.75 kHz, which every recording rate has
 _WINDOW = 40  # frames, 1.3 s, in which coherence is judged
+_RELATED = 0.008  # the least coherence that chance does not give
 _LEAST_FRAMES = 16  # with fewer, only silent and duplicate channels can be told
 
 
@@ -49,7 +50,7 @@ _Findings = Iterator[tuple[int, Tensor | None]]
 def find_faults(waveform: Tensor, speech_share: Callable[[Tensor], Tensor] | None = None) -> list[Fault]:
     """Of a (channel, sample) block. At least one channel is always left.
 
-    speech_share: how much of each channel of a waveform is speech. It settles matters when no two channels agree.
+    speech_share: how much of each channel of a waveform is speech. It decides where no majority of channels can.
     """
     samples = waveform.shape[-1]
     centred = waveform - waveform.mean(-1, keepdim=True)
@@ -71,6 +72,9 @@ def find_faults(waveform: Tensor, speech_share: Callable[[Tensor], Tensor] | Non
     kept, faults, heard = list(range(len(waveform))), [], _Heard(centred, levels, phases)
     for reason, test in tests.items():
         found = dict(test(heard)) if len(kept) > 1 else {}
+        if found and len(kept) == 2 and speech_share and reason in ("dropout", "crackle"):
+            # That one of two falls quiet looks just as if the other turned loud.
+            found.pop(int(speech_share(heard.waveform).argmax()), None)
         if 0 < len(found) < len(kept):
             faults += [Fault(kept[index], reason, *_span(frames, samples)) for index, frames in found.items()]
             kept = [channel for index, channel in enumerate(kept) if index not in found]
@@ -121,10 +125,10 @@ def _crackles(heard: _Heard) -> _Findings:
     levels = heard.levels[:, 2:].mean(1)
     rise = levels - levels.quantile(0.15, -1, keepdim=True)
     for channel in range(len(levels)):
-        loud = rise[channel] > median(heard.others(rise, channel), 0) + 8
-        if loud.sum() >= max(4, 0.03 * len(loud)):
+        loud = rise[channel] > median(heard.others(rise, channel), 0) + 6
+        if loud.sum() >= max(4, (0.03 if len(levels) > 2 else 0.12) * len(loud)):
             during, otherwise = (_coherence(heard.phases, frames)[channel] for frames in (loud, ~loud))
-            if during < 0.4 * otherwise:
+            if during < 0.5 * otherwise and otherwise > _RELATED:
                 yield channel, loud
 
 
@@ -141,7 +145,7 @@ def _unrelated(heard: _Heard, speech_share: Callable[[Tensor], Tensor] | None) -
                 yield channel, None
             elif apart[channel].sum() >= min(2, len(usual)):
                 yield channel, apart[channel][windows]
-    if speech_share and (lost := usual < 0.008).float().mean() > 0.3:
+    if speech_share and (lost := usual < _RELATED).float().mean() > 0.3:
         chosen = lost[windows].repeat_interleave(_HOP)[: heard.waveform.shape[-1]]
         shares = speech_share(heard.waveform[:, chosen])
         yield from ((c, lost[windows]) for c, share in enumerate(shares) if share < 0.5 * shares.max() - 0.02)

@@ -27,12 +27,13 @@ _ZERO_ALLOWED = (
     "floor",
     "strength",
     "clean",
+    "enhanced",
     "dropout",
     "decay",
     "warmup",
     "save_seconds",
 )
-_FRACTIONS = ("floor", "clean", "dropout", "cooldown")
+_FRACTIONS = ("floor", "clean", "enhanced", "dropout", "cooldown")
 _NULLABLE_COUNTS = ("threads", "microphones", "reference", "projection")
 
 

@@ -3,7 +3,7 @@ defaults:
   - network@train
   - override /model: unet
 train:
-  steps: 9500
+  steps: 8000
   batch: 4        # four-second mixtures
   snr: [-6, 14]   # dB
   clean: 0.07     # the share of mixtures with next to no noise

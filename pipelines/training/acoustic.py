@@ -1,6 +1,7 @@
 """The recipe of the acoustic model: CTC, helped by a phone-in-context target for every frame."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,34 +20,42 @@ from .material import Material
 from .targets import Target
 
 _SPEEDS = (0.87, 1.15)
-_NOISE_ALONE = 0.015  # the share of items that teach the network to say nothing
+_NOISE_ALONE = 0.02  # the share of items that teach the network to say nothing
 _LENGTH_STEP = 48 * HOP  # few distinct batch shapes keep oneDNN's compiled kernels in its cache
 
 
+@dataclass
 class AcousticTask:
-    """A batch holds utterances of like length, filled up with their own noise, so that nothing is padding."""
+    """A batch holds utterances of like length, filled up with their own noise, so that nothing is padding.
 
-    kind = "acoustic"
+    A share `enhanced` of them stands for the front-end's output: their noise and late reverberation are turned
+    down, as a beamformer would, and they then pass through the real `postfilter`.
+    """
 
-    def __init__(
-        self,
-        network: Wrbn,
-        settings: Mapping[str, Any],
-        material: Material,
-        targets: dict[int, Target],
-        dev_score: Callable[[], str],
-        batch_seconds: float,
-        frame_weight: float,
-    ) -> None:
-        self.network, self.settings, self.material, self.targets = network, settings, material, targets
-        self.dev_score, self.batch_seconds, self.frame_weight = dev_score, batch_seconds, frame_weight
-        self.clips = np.array(sorted(targets, key=lambda clip: material.speech.lengths[clip]))
-        self.ends = np.cumsum(material.speech.lengths[self.clips])
+    network: Wrbn
+    settings: Mapping[str, Any]
+    material: Material
+    targets: dict[int, Target]
+    dev_score: Callable[[], str]
+    postfilter: Callable[[Tensor], Tensor]  # (batch, 1, sample) to (batch, sample)
+    batch_seconds: float
+    frame_weight: float
+    enhanced: float
+    kind: str = "acoustic"
+
+    def __post_init__(self) -> None:
+        lengths = self.material.speech.lengths
+        self.clips = np.array(sorted(self.targets, key=lambda clip: lengths[clip]))
+        self.ends = np.cumsum(lengths[self.clips])
 
     def loss(self, rng: np.random.Generator, progress: float) -> Tensor:
-        audio, units, states = self._draw(rng)
+        audio, enhanced, units, states = self._draw(rng)
         device = next(self.network.parameters()).device
-        features = self.network.log_mel(torch.from_numpy(audio).to(device))
+        waveforms = torch.from_numpy(audio).to(device)
+        with torch.no_grad():
+            for item in np.flatnonzero(enhanced):
+                waveforms[item] = self.postfilter(waveforms[item, None, None])[0]
+        features = self.network.log_mel(waveforms)
         mask = _draw_mask(rng, *features.shape[:2]).to(device)
         with mixed_precision(device):
             log_probs, hidden = self.network(features, _draw_context(rng, progress), band_mask=mask)
@@ -61,8 +70,8 @@ class AcousticTask:
         frame = sum(weight * functional.cross_entropy(logits, target) for logits, target, weight in parts)
         return ctc / int(frames.sum()) + self.frame_weight * frame
 
-    def _draw(self, rng: np.random.Generator) -> tuple[np.ndarray, list[np.ndarray], np.ndarray]:
-        """Audio, (batch, sample), each item's units, and its frame targets, (batch, time, 3)."""
+    def _draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, list[np.ndarray], np.ndarray]:
+        """Audio, (batch, sample); which items to post-filter; their units; and frame targets, (batch, time, 3)."""
         lengths, centre = self.material.speech.lengths, np.searchsorted(self.ends, rng.uniform(0, self.ends[-1]))
         near = self.clips[max(centre - 100, 0) : centre + 100]
         count = min(max(round(self.batch_seconds * RATE / lengths[near].mean()), 2), len(near))
@@ -70,16 +79,20 @@ class AcousticTask:
         speeds = pace * rng.uniform(0.97, 1.03, count)
         samples = (int((lengths[clips] / speeds).max() + 0.2 * RATE) // _LENGTH_STEP + 1) * _LENGTH_STEP
         audio, units, states = [], [], []
-        for clip, speed in zip(clips, speeds, strict=True):
+        enhanced = rng.random(count) < self.enhanced
+        for clip, speed, beamformed in zip(clips, speeds, enhanced, strict=True):
             dry = change_speed(self.material.speech[clip], speed)
             lead = int(rng.integers(samples - len(dry)))
             mixture = self.material.mix(rng, np.pad(dry, (lead, samples - len(dry) - lead)), 1)
             source = np.round((np.arange(samples // HOP + 1) - lead / HOP) * speed).astype(int)
             spoken = bool(rng.random() > _NOISE_ALONE)
-            audio.append(mixture.audio[0] if spoken else mixture.noise[0] * mixture.audio.std() / mixture.noise.std())
+            heard = mixture.audio if spoken else mixture.noise * (mixture.audio.std() / mixture.noise.std())
+            if spoken and beamformed:
+                heard = mixture.early + rng.uniform(0.3, 1) * (heard - mixture.early)
+            audio.append(heard[0])
             units.append(self._units(clip)[: None if spoken else 0])
             states.append(spoken * np.pad(self.targets[clip].states, ((1, 1), (0, 0))).take(source + 1, 0, mode="clip"))
-        return np.stack(audio), units, np.stack(states)
+        return np.stack(audio), enhanced, units, np.stack(states)
 
     def _units(self, clip: int) -> np.ndarray:
         if self.network.units == "phones":

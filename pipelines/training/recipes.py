@@ -27,7 +27,7 @@ from ...data.rooms import RoomBank
 from ...data.text import read_lines
 from ...errors import ConfigError, InputError
 from ...records import Recording
-from ..build import build_search, mask_network, model_path, prepare_device
+from ..build import build_frontend, build_search, mask_network, model_path, prepare_device
 from ..config import compose
 from ..progress import track
 from ..runner import prepare_output
@@ -63,17 +63,19 @@ def acoustic(config: DictConfig, job: Job) -> Path:
     network, settings = _network(config, "acoustic", Wrbn)
     dictionary, (material, dev) = _dictionary(config), _materials(config, job, 1)
     targets = make_targets(material, dictionary, _cache(config, job))
-    search = build_search(compose([]).lm, network.units) if network.units == "phones" else None
+    shipped, device = compose(["dereverb=none"]), next(network.parameters()).device
+    postfilter = build_frontend(shipped, device).frontend
+    search = build_search(shipped.lm, network.units) if network.units == "phones" else None
 
     def dev_score() -> str:
-        errors, device = Errors(), next(network.parameters()).device
+        errors = Errors()
         for clip, text in enumerate(dev.texts):
             audio = dev.mix(np.random.default_rng(clip), dev.speech[clip], 1).audio[0]
             emissions = emit(network, torch.from_numpy(audio).to(device))
             errors += count_errors(text, search(emissions)[0].text if search else spell(emissions.log_probs))
         return f"WER {errors.wer:.1f} % on {errors.words} words in noise"
 
-    options = config.train.batch_seconds, config.train.frame_weight
+    options = postfilter, config.train.batch_seconds, config.train.frame_weight, config.train.enhanced
     return _train(AcousticTask(network, settings, material, targets, dev_score, *options), config, job)
 
 

@@ -1,0 +1,78 @@
+"""Measure the channel check: how often it names a broken microphone, and how often it drops a healthy one.
+
+    python benchmarks/microphones.py RECORDINGS... [--channels 2] [--sdr]
+
+RECORDINGS are utterances whose microphones all work. Every trial first makes them as unlike as real ones:
+gains within 10 dB, colouring of 3 dB per octave band, either polarity, and self-noise 15 to 40 dB under the signal.
+--sdr also compares the output with that of leaving the broken microphone out by hand.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy import signal
+
+import beamscribe
+from beamscribe.data.inputs import find_inputs
+from beamscribe.data.noise import colouring
+from beamscribe.data.sources import open_recording
+
+
+def unlike(audio, rng):
+    spectra = np.fft.rfft(audio)
+    audio = np.fft.irfft(spectra * [colouring(rng, spectra.shape[1], 3) for _ in audio], audio.shape[1])
+    level = np.diff(audio).std(1, keepdims=True)  # leaves rumble out
+    audio += level * 10 ** (rng.uniform(-40, -15, level.shape) / 20) * rng.normal(size=audio.shape)
+    return audio * 10 ** (rng.uniform(-10, 10, level.shape) / 20) * rng.choice([-1, 1], level.shape)
+
+
+def faults(x, rng):
+    noise, later = x.std() * rng.normal(size=len(x)), np.arange(len(x)) > rng.uniform(0.3, 0.7) * len(x)
+    return {
+        "empty": 0 * x,
+        "constant": 0 * x + 0.1,
+        "covered": signal.sosfilt(signal.butter(2, 300, fs=16000, output="sos"), x) / 4 + noise / 3000,
+        "crackling": x + 2 * noise * np.repeat(rng.random(len(x)) < 0.3, 800)[: len(x)],
+        "pure noise": noise,
+        "nearly dead": noise / 100,
+        "full-scale junk": rng.uniform(-1, 1, len(x)),
+        "fails part-way": x * ~later,
+        "recovers part-way": np.where(later, x, noise / 100),
+        "turns to noise": np.where(later, noise, x),
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("paths", nargs="+", type=Path)
+    parser.add_argument("--channels", type=int, help="use this many, chosen at random")
+    parser.add_argument("--every", type=int, default=4, help="break the microphones of every nth recording")
+    parser.add_argument("--sdr", action="store_true")
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    pipeline, rng = (
+        beamscribe.load() if arguments.sdr else beamscribe.load("frontend=reference"),
+        np.random.default_rng(0),
+    )
+    trials = {"healthy": []}
+    for number, recording in enumerate(find_inputs(arguments.paths).recordings):
+        audio = np.concatenate(list(open_recording(recording).blocks), 1)
+        audio = unlike(rng.permutation(audio)[: arguments.channels], rng)
+        trials["healthy"].append((not pipeline.enhance(audio, 16000).dropped, True))
+        if number % arguments.every == 0:
+            broken = rng.integers(len(audio))
+            by_hand = pipeline.enhance(np.delete(audio, broken, 0), 16000).audio
+            for name, audio[broken] in faults(audio[broken], rng).items():  # noqa: B020
+                result = pipeline.enhance(audio, 16000)
+                same = np.corrcoef(result.audio, by_hand)[0, 1] ** 2 > 0.999
+                trials.setdefault(name, []).append(({fault.channel for fault in result.dropped} == {broken + 1}, same))
+    for name, rows in trials.items():
+        right, same = np.sum(rows, 0)
+        extra = f", {same} within 30 dB of leaving it out by hand" * (arguments.sdr and name != "healthy")
+        print(f"{name:<18}{right:4} of {len(rows)} right{extra}")
+
+
+if __name__ == "__main__":
+    main()
