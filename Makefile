@@ -22,5 +22,5 @@ lint: .venv/installed-test
 	touch $@
 
 .venv/installed-test: .venv/installed
-	"$(BIN)/pip" install --quiet --constraint constraints.txt --editable ".[test]"
+	"$(BIN)/pip" install --quiet --constraint constraints.txt --editable ".[test,pretrained]"
 	touch $@

@@ -35,12 +35,16 @@ class Lexicon:
     @classmethod
     def of(cls, entries: Sequence[tuple[Sequence[int], int]]) -> "Lexicon":
         """From pairs of units and word number."""
-        ordered = sorted((tuple(units), word) for units, word in entries)
+        ordered = sorted({(tuple(units), word) for units, word in entries})
         return cls(
             np.array([word for _, word in ordered], np.int32),
             np.array([unit for units, _ in ordered for unit in units], np.int16),
             np.cumsum([0] + [len(units) for units, _ in ordered], dtype=np.int32),
         )
+
+    def entries(self) -> list[tuple[list[int], int]]:
+        units, starts = self.units.tolist(), self.starts.tolist()
+        return [(units[starts[index] : starts[index + 1]], word) for index, word in enumerate(self.words.tolist())]
 
 
 def encode(symbols: Sequence[str], units: str) -> list[int]:
@@ -58,10 +62,3 @@ def make_lexicon(vocabulary: Sequence[str], pronunciations: Mapping[str, list[Ph
             ways = pronunciations[word] if units == "phones" else [letters] * bool(letters)
             entries += [(encode(way, units), number) for way in ways]
     return Lexicon.of(entries)
-
-
-def spell(log_probs: np.ndarray) -> str:
-    """The likeliest character units of (time, unit) log-probabilities, read off with no lexicon."""
-    best = log_probs.argmax(1)
-    units = best[(np.diff(best, prepend=0) != 0) & (best > 0)] - 1
-    return "".join(LETTERS[unit // 2] + " " * (unit % 2) for unit in units).strip()

@@ -19,3 +19,7 @@ def spoken_text(text: str) -> str:
             c for c in unicodedata.normalize("NFKD", text.replace("\u2019", "'")) if not unicodedata.combining(c)
         )
     return " ".join(re.findall(r"[^\W_]+(?:'[^\W_]+)*", text))
+
+
+NORMALISERS = {"chime": str.upper, "lenient": spoken_text}
+"""What is done to both sides before they are scored."""

@@ -23,11 +23,13 @@ class _Block(nn.Module):
         self.second_norm, self.second = Norm(outputs), nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False)
         self.dropout = nn.Dropout(dropout)
         same = inputs == outputs and stride == 1
-        self.shortcut = nn.Identity() if same else nn.Conv2d(inputs, outputs, 1, (1, stride), bias=False)
+        self.shortcut = nn.Identity() if same else nn.Conv2d(inputs, outputs, 1, bias=False)
 
     def forward(self, x: Tensor, context: Context, lengths: Tensor | None) -> Tensor:
         y = self.first(functional.elu(self.first_norm(x, context, lengths)))
-        return self.second(self.dropout(functional.elu(self.second_norm(y, context, lengths)))) + self.shortcut(x)
+        y = self.second(self.dropout(functional.elu(self.second_norm(y, context, lengths))))
+        # Sliced by hand: oneDNN's strided 1x1 convolution corrupts memory in its backward pass with few channels.
+        return y + self.shortcut(x.permute(0, 2, 3, 1)[:, :, :: self.first.stride[1]].contiguous().permute(0, 3, 1, 2))
 
 
 class Wrbn(nn.Module):

@@ -1,12 +1,14 @@
-defaults:
+defaults:  # a later group can change the default of an earlier one
   - _self_
   - masks: refined
   - dereverb: auto
   - postfilter: mask
-  - frontend: gev
+  - bn: utterance
+  - lm: ngram
+  - experiment: null
   - track: any
   - backend: wrbn
-  - lm: ngram
+  - frontend: gev
 
 channels: null  # the microphones to use, counted from 1, such as [1,2,5]
 set: null       # the part of a CHiME-4 corpus, such as et05 or dt05_real
@@ -18,3 +20,7 @@ turns:          # recordings are cut into blocks that each hold one talker in on
   shortest: 1.5 # seconds
   longest: 20.0
   penalty: 1.0  # higher gives fewer cuts
+
+speech_floor: 0.3   # a block whose speech mask never reaches this gives no words
+format: text        # text, json, srt, vtt, ctm, trn or wav; a list writes several
+normaliser: chime   # for scoring: chime, or lenient, which ignores punctuation

@@ -74,7 +74,9 @@ def find_faults(waveform: Tensor, speech_share: Callable[[Tensor], Tensor] | Non
         found = dict(test(heard)) if len(kept) > 1 else {}
         if found and len(kept) == 2 and speech_share and reason in ("dropout", "crackle"):
             # That one of two falls quiet looks just as if the other turned loud.
-            found.pop(int(speech_share(heard.waveform).argmax()), None)
+            shares = speech_share(heard.waveform)
+            if len(found) == 2 or shares.max() > 1.4 * shares.min():
+                found.pop(int(shares.argmax()), None)
         if 0 < len(found) < len(kept):
             faults += [Fault(kept[index], reason, *_span(frames, samples)) for index, frames in found.items()]
             kept = [channel for index, channel in enumerate(kept) if index not in found]
@@ -156,7 +158,7 @@ def _muffled(heard: _Heard) -> _Findings:
     tilts = heard.levels[:, -1] - heard.levels[:, 0]
     for channel, tilt in enumerate(tilts):
         dull = tilt - median(heard.others(tilts, channel), 0) < -20
-        if dull.float().mean() > 0.25:
+        if dull.float().mean() > 0.25 and (len(tilts) > 2 or _coherence(heard.phases, dull)[channel] > _RELATED):
             yield channel, dull
 
 

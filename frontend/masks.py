@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from ..records import RATE
 from .cacgmm import refine
 from .layers import mixed_precision
-from .stft import BINS, power, stft
+from .stft import BINS, power
 
 
 class MaskEstimator(Protocol):
@@ -39,11 +39,6 @@ def run_network(network: nn.Module, spectrum: Tensor, cues: Tensor | None = None
     with mixed_precision(spectrum.device):
         masks = network(powers, None if cues is None else cues.reshape(-1, *cues.shape[-3:]).float())
     return masks.reshape(*spectrum.shape[:-2], *masks.shape[1:]).to(spectrum.real.dtype)
-
-
-def speech_share(network: nn.Module, waveform: Tensor) -> Tensor:
-    """The mean speech mask of each channel of (channel, sample), from 125 Hz to 3 kHz."""
-    return torch.stack([run_network(network, stft(x - x.mean()))[0, 8:192].mean() for x in waveform])
 
 
 def sharpen(masks: Tensor, spectrum: Tensor, iterations: int, weight: float = 1.0) -> tuple[Tensor, Tensor]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -17,13 +18,14 @@ from ..data.audio import headroom
 from ..data.inputs import find_inputs
 from ..data.sources import Source, open_array, open_recording, side_by_side
 from ..errors import InputError
+from ..frontend.activity import has_speech, levelled
 from ..frontend.blocks import Piece
 from ..frontend.chain import Frontend
 from ..frontend.masks import OracleMasks
-from ..records import RATE, Enhanced, Recording, Transcript
-from .build import build_frontend, build_recogniser, prepare_device
+from ..records import RATE, Enhanced, Hypothesis, Recording, Transcript
+from .build import build_frontend, mask_loader, prepare_device
 from .config import compose
-from .settings import RECOGNITION
+from .settings import BACKEND, FRONTEND, MACHINE
 from .summary import Summary
 
 if TYPE_CHECKING:
@@ -36,9 +38,13 @@ Audio = np.ndarray | torch.Tensor | str | os.PathLike[str] | list[str] | list[Pa
 class Pipeline:
     """Models loaded once, to be called often."""
 
-    def __init__(self, config: DictConfig) -> None:
+    def __init__(self, config: DictConfig, recognise: bool = False) -> None:
+        """With `recognise`, the recogniser is loaded now rather than on first use."""
         self.config, self.device = config, prepare_device(config)
-        self._blocks = build_frontend(config, self.device)
+        self._mask_network = mask_loader(self.device)
+        self._blocks = build_frontend(config, self._mask_network)
+        if recognise:
+            _ = self.recogniser
 
     @property
     def frontend(self) -> Frontend:
@@ -47,6 +53,8 @@ class Pipeline:
 
     @cached_property
     def recogniser(self) -> Recogniser:
+        from .build_backend import build_recogniser
+
         return build_recogniser(self.config, self.device)
 
     def enhance(self, audio: Audio, rate: float | None = None) -> Enhanced:
@@ -56,19 +64,38 @@ class Pipeline:
 
     def enhance_blocks(self, audio: Audio, rate: float | None = None) -> tuple[Summary, Iterator[np.ndarray]]:
         """For output too long to hold: blocks that may exceed full scale, and a summary that fills as they are read."""
-        numbers, pieces = self._pieces(audio, rate)
-        summary = Summary(numbers)
-        return summary, summary.audio(pieces)
+        summary, pieces = self._pieces(audio, rate)
+        return summary, (piece.audio.cpu().numpy() for piece in pieces)
 
     def transcribe(self, audio: Audio, rate: float | None = None) -> Transcript:
-        segments = []
-        for piece in self._pieces(audio, rate)[1]:
-            best, offset = self.recogniser(piece.audio)[0], piece.start / RATE
-            words = [replace(w, start=round(w.start + offset, 3), end=round(w.end + offset, 3)) for w in best.words]
-            segments += [replace(best, words=tuple(words))] if words else []
+        segments, blocks = self.transcribe_blocks(audio, rate)
+        deque(blocks, maxlen=0)
         return Transcript(tuple(segments))
 
-    def _pieces(self, audio: Audio, rate: float | None) -> tuple[tuple[int, ...], Iterator[Piece]]:
+    def transcribe_blocks(
+        self, audio: Audio, rate: float | None = None
+    ) -> tuple[list[Hypothesis], Iterator[np.ndarray]]:
+        """The blocks of `enhance_blocks`, and a list of segments that fills as they are read."""
+        segments: list[Hypothesis] = []
+
+        def blocks() -> Iterator[np.ndarray]:
+            for piece in self._pieces(audio, rate)[1]:
+                segments.extend(self._recognise(piece))
+                yield piece.audio.cpu().numpy()
+
+        return segments, blocks()
+
+    @torch.no_grad()
+    def _recognise(self, piece: Piece) -> list[Hypothesis]:
+        """The best hypothesis, timed in the recording, if it has any words."""
+        waveform, offset = levelled(piece.audio), piece.start / RATE
+        if piece.reference is None or not has_speech(self._mask_network("unet"), waveform, self.config.speech_floor):
+            return []
+        best = self.recogniser(waveform)[0]
+        words = [replace(w, start=round(w.start + offset, 3), end=round(w.end + offset, 3)) for w in best.words]
+        return [replace(best, words=tuple(words))] if words else []
+
+    def _pieces(self, audio: Audio, rate: float | None) -> tuple[Summary, Iterator[Piece]]:
         recording = _as_recording(audio, rate)
         if recording is None:
             assert rate is not None
@@ -84,7 +111,8 @@ class Pipeline:
         wanted = self.config.track.reference
         preferred = source.numbers.index(wanted) if wanted in source.numbers else 0
         tensors = (torch.from_numpy(block).to(self.device) for block in blocks)
-        return source.numbers, _without_gradients(self._blocks(tensors, len(source.numbers), preferred))
+        summary = Summary(source.name, source.numbers)
+        return summary, summary.gather(_without_gradients(self._blocks(tensors, len(source.numbers), preferred)))
 
     def _choose(self, source: Source) -> Source:
         if self.config.channels is not None:
@@ -129,7 +157,8 @@ def _as_recording(audio: Audio, rate: float | None) -> Recording | None:
 
 def load(*overrides: str) -> Pipeline:
     """A pipeline with the command line's settings, such as `load("track=6ch", "frontend=mvdr")`."""
-    return Pipeline(compose(overrides, allowed=[key for key in RECOGNITION if key != "set"]))
+    recognise = any(word.lstrip("+").startswith(BACKEND) for word in overrides)
+    return Pipeline(compose(overrides, allowed=(*FRONTEND, *BACKEND, *MACHINE)), recognise)
 
 
 _default = lru_cache(1)(load)

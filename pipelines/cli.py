@@ -15,14 +15,14 @@ from typing import TYPE_CHECKING
 
 from .. import __version__
 from ..errors import BeamscribeError, ConfigError, describe
-from .settings import ENHANCEMENT, RECOGNITION, TRAINING
+from .settings import BACKEND, FRONTEND, MACHINE, TRAINING
 
 if TYPE_CHECKING:
     from omegaconf import DictConfig
 
 log = logging.getLogger("beamscribe")
 _CONF = Path(__file__).parents[1] / "conf"
-_OVERRIDE = re.compile(r"[+~]*[A-Za-z_][\w.@]*=|hydra/[\w/]+=")
+_OVERRIDE = re.compile(r"[+~]*[A-Za-z_][\w.@]*=")
 _MODELS = ("masks", "acoustic", "lm")
 
 
@@ -36,12 +36,19 @@ class _Command:
 
 
 _COMMANDS = {
-    "demo": _Command(
-        "transcribe a bundled noisy clip, with and without beamforming", "", ("device", "threads"), "", False
+    "demo": _Command("transcribe a bundled noisy clip, with and without beamforming", "", (), "", False),
+    "enhance": _Command(
+        "write each recording as one clean channel", "INPUT...", (*FRONTEND, "set"), "talk.wav -o clean"
     ),
-    "enhance": _Command("write each recording as one clean channel", "INPUT...", ENHANCEMENT, "talk.wav -o clean"),
-    "transcribe": _Command("print each recording's words", "INPUT...", RECOGNITION, "talk.wav channels=[1,2]", False),
-    "evaluate": _Command("measure the WER on a corpus", "CORPUS", RECOGNITION, "CHiME4 -o out set=et05 track=6ch"),
+    "transcribe": _Command(
+        "print each recording's words", "INPUT...", (*FRONTEND, *BACKEND, "set", "format"), "talk.wav format=srt", False
+    ),
+    "evaluate": _Command(
+        "measure the WER on a corpus",
+        "CORPUS",
+        (*FRONTEND, *BACKEND, "set", "normaliser"),
+        "CHiME4 -o out set=et05 track=6ch",
+    ),
     "train": _Command("train a model", "masks|acoustic|lm CORPUS...", TRAINING, "masks speech --noise noise -o run"),
 }
 
@@ -125,7 +132,7 @@ def _run(name: str, arguments: argparse.Namespace) -> int:
     root = "training" if name == "train" else "config"
 
     def configure(overrides: Sequence[str]) -> DictConfig:
-        return compose(overrides, root, _COMMANDS[name].settings, arguments.config_dir)
+        return compose(overrides, root, (*_COMMANDS[name].settings, *MACHINE), arguments.config_dir)
 
     def job(overrides: Sequence[str], subfolder: str = "") -> int:
         config, own = configure(overrides), argparse.Namespace(**vars(arguments))

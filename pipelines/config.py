@@ -18,7 +18,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from ..errors import ConfigError
 
-_PATH_KEYS = (".model", ".init", ".cache", ".dictionary")
+_PATH_KEYS = (".model", ".init", ".cache", ".dictionary", "lm.words")
 _SIGNED = ("word_bonus", "threshold")
 _ZERO_ALLOWED = (
     "seed",
@@ -132,6 +132,8 @@ def _check_value(key: str, value: Any, default: Any) -> None:
             "a list of different microphones from 1, such as [1,2,5]",
             numbers and 0 < len(value) == len({*value}),
         )
+    elif key == "format":
+        wanted, fits = "a name or a list of names", isinstance(value, str | list)
     elif type(default) in (int, float):
         low, high = -math.inf if key.endswith(_SIGNED) else 0, 1 if key.endswith(_FRACTIONS) else math.inf
         zero = key.endswith(_ZERO_ALLOWED)

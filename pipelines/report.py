@@ -1,7 +1,7 @@
 """An evaluation's scores, as data and as a table."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -11,11 +11,13 @@ from ..records import Recording
 _HEADLINES = ("et05_real", "dt05_real", "et05_simu", "dt05_simu")
 
 
-def results(recordings: Sequence[Recording], heard: Mapping[str, str]) -> dict[str, Any]:
+def results(
+    recordings: Sequence[Recording], heard: Mapping[str, str], normalise: Callable[[str], str]
+) -> dict[str, Any]:
     """At the top stands the real half if there is one, test before dev. A recording not `heard` is all deletions."""
     subsets: dict[str, list[tuple[str | None, Errors]]] = defaultdict(list)
     for recording in recordings:
-        errors = count_errors(recording.text or "", heard.get(recording.id, ""))
+        errors = count_errors(normalise(recording.text or ""), normalise(heard.get(recording.id, "")))
         subsets[recording.subset or "all"].append((recording.condition, errors))
     sets = {}
     for name, rows in subsets.items():

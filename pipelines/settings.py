@@ -1,5 +1,6 @@
 """The top-level settings that have an effect in each kind of command."""
 
-ENHANCEMENT = tuple("track frontend masks dereverb postfilter channels set check turns device threads".split())
-RECOGNITION = (*ENHANCEMENT, "backend", "lm")
-TRAINING = ("model", "train", "seed", "device", "threads")
+MACHINE = ("device", "threads")
+FRONTEND = ("experiment", "track", "frontend", "masks", "dereverb", "postfilter", "channels", "check", "turns")
+BACKEND = ("backend", "bn", "lm", "speech_floor")
+TRAINING = ("model", "train", "seed")

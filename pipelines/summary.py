@@ -1,5 +1,6 @@
 """What the front-end did to a recording, gathered from its pieces as they go by."""
 
+import logging
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,15 +12,16 @@ import numpy as np
 from ..frontend.blocks import Piece
 from ..records import RATE, Dropped
 
+log = logging.getLogger("beamscribe")
 _SAME_FAULT = 3.0  # seconds; a fault that recurs sooner is reported as one
 
 
 class Summary:
-    def __init__(self, numbers: Sequence[int]) -> None:
-        self.numbers, self.dropped = numbers, list[Dropped]()
+    def __init__(self, name: str, numbers: Sequence[int]) -> None:
+        self.name, self.numbers, self.dropped = name, numbers, list[Dropped]()
         self._references, self._powers = Counter[int](), np.zeros((2, 2))
 
-    def audio(self, pieces: Iterable[Piece]) -> Iterator[np.ndarray]:
+    def gather(self, pieces: Iterable[Piece]) -> Iterator[Piece]:
         for piece in pieces:
             if piece.reference is not None:
                 self._references[self.numbers[piece.reference]] += len(piece.audio)
@@ -28,7 +30,11 @@ class Summary:
             for fault in piece.faults:
                 times = round(max(fault.start, 0) / RATE, 2), round(fault.end / RATE, 2)
                 self._add(Dropped(self.numbers[fault.channel], fault.reason, *times))
-            yield piece.audio.cpu().numpy()
+            yield piece
+        for channel, reason in dict.fromkeys((fault.channel, fault.reason) for fault in self.dropped):
+            spans = [fault for fault in self.dropped if (fault.channel, fault.reason) == (channel, reason)]
+            when = f"{'from' if len(spans) == 1 else 'at times from'} {spans[0].start:.1f} to {spans[-1].end:.1f} s"
+            log.info("%s: left out channel %d (%s, %s).", self.name, channel, reason, when)
 
     def fields(self) -> dict[str, Any]:
         """The reference is the one used for longest."""

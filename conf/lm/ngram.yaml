@@ -1,5 +1,6 @@
 # Beam search through the lexicon, with an n-gram.
-model: books     # or a file or folder from `beamscribe train lm`
+model: books     # or an ARPA file, or a file or folder from `beamscribe train lm`
+words: null      # a file of words to add, such as names
 lm_weight: 0.7
 word_bonus: 0.5
 beam: 10.0       # natural logs below the best, past which a path is dropped

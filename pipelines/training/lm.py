@@ -9,11 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from ...backend.kneser_ney import estimate, number_words
-from ...backend.lexicon import make_lexicon, pronounce
+from ...backend.lexicon import make_lexicon
 from ...backend.ngram import SPECIAL_WORDS, START, UNKNOWN, Ngram
 from ...backend.spelling import Phones
-from ...errors import InputError
-from ..language_model import KIND, save_language_model
+from ..language_model import KIND, pronunciations, save_language_model
 
 log = logging.getLogger("beamscribe")
 
@@ -34,16 +33,12 @@ def train_lm(
     counts = Counter(word for sentence in sentences for word in sentence.split())
     ranked = sorted(counts, key=lambda word: (-counts[word] - 1.5 * (word in dictionary), word))[:words]
     log.info("Guessing pronunciations of %d words.", sum(word not in dictionary for word in ranked))
-    pronunciations = pronounce(ranked, dictionary)
-    if not pronunciations:
-        raise InputError("The text has no words that can be pronounced. Write numbers out, in English.")
-    if lost := [word for word in ranked if word not in pronunciations]:
-        log.warning("Left out %d words that cannot be pronounced, such as %s. Write them out.", len(lost), lost[0])
-    vocabulary = [*SPECIAL_WORDS, *sorted(pronunciations)]
-    log.info("Estimating a %d-gram over %d words.", order, len(pronunciations))
+    known = pronunciations(ranked, dictionary)
+    vocabulary = [*SPECIAL_WORDS, *sorted(known)]
+    log.info("Estimating a %d-gram over %d words.", order, len(known))
     ngram = estimate(number_words(sentences, vocabulary), vocabulary, order, size)
     path = folder / f"{KIND}.safetensors"
-    save_language_model(path, ngram, make_lexicon(vocabulary, pronunciations, units), units)
+    save_language_model(path, ngram, make_lexicon(vocabulary, known, units), units)
     if dev:
         log.info("%d n-grams; dev perplexity %.1f, with %.2f %% unknown words.", len(ngram.words), *_score(ngram, dev))
     return path

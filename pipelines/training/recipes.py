@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from omegaconf import DictConfig, OmegaConf
 
-from ...backend.lexicon import PHONES, UNITS, spell
+from ...backend.lexicon import PHONES, UNITS
 from ...backend.normalise import spoken_text
 from ...backend.recogniser import emit
 from ...backend.scoring import Errors, count_errors
@@ -27,10 +27,11 @@ from ...data.rooms import RoomBank
 from ...data.text import read_lines
 from ...errors import ConfigError, InputError
 from ...records import Recording
-from ..build import build_frontend, build_search, mask_network, model_path, prepare_device
+from ..build import build_frontend, mask_loader, mask_network, model_path, prepare_device
+from ..build_backend import build_search
 from ..config import compose
 from ..progress import track
-from ..runner import prepare_output
+from ..runner import save_config
 from ..weights import Network, load_network
 from .acoustic import AcousticTask
 from .lm import train_lm
@@ -64,15 +65,15 @@ def acoustic(config: DictConfig, job: Job) -> Path:
     dictionary, (material, dev) = _dictionary(config), _materials(config, job, 1)
     targets = make_targets(material, dictionary, _cache(config, job))
     shipped, device = compose(["dereverb=none"]), next(network.parameters()).device
-    postfilter = build_frontend(shipped, device).frontend
-    search = build_search(shipped.lm, network.units) if network.units == "phones" else None
+    postfilter = build_frontend(shipped, mask_loader(device)).frontend
+    search = build_search(shipped.lm, network.units)
 
     def dev_score() -> str:
         errors = Errors()
         for clip, text in enumerate(dev.texts):
             audio = dev.mix(np.random.default_rng(clip), dev.speech[clip], 1).audio[0]
             emissions = emit(network, torch.from_numpy(audio).to(device))
-            errors += count_errors(text, search(emissions)[0].text if search else spell(emissions.log_probs))
+            errors += count_errors(text, search(emissions)[0].text)
         return f"WER {errors.wer:.1f} % on {errors.words} words in noise"
 
     options = postfilter, config.train.batch_seconds, config.train.frame_weight, config.train.enhanced
@@ -94,7 +95,7 @@ def lm(config: DictConfig, job: Job) -> Path:
     dev = sentences(job.dev, "dt05") if job.dev else _spread(text, _DEV_SENTENCES)
     options = {key: config.train[key] for key in ("units", "order", "size", "words")}
     dictionary = _dictionary(config)
-    prepare_output(job.folder, config)
+    save_config(job.folder, config)
     return train_lm(text, dev, dictionary, job.folder, **options)
 
 
@@ -159,5 +160,5 @@ def _dictionary(config: DictConfig) -> dict[str, list[Phones]]:
 
 def _train(task: Task, config: DictConfig, job: Job) -> Path:
     options = {field.name: config.train[field.name] for field in fields(Schedule) if field.name != "seed"}
-    prepare_output(job.folder, config)
+    save_config(job.folder, config)
     return train(task, Schedule(seed=config.seed, **options), job.folder)

@@ -4,7 +4,7 @@ import torch
 
 from beamscribe import InputError
 from beamscribe.backend.alignment import STATES, Aligner, make_graph
-from beamscribe.backend.lexicon import PHONES, encode, pronounce, spell
+from beamscribe.backend.lexicon import PHONES, pronounce
 from beamscribe.backend.normalise import spoken_text
 from beamscribe.backend.scoring import Errors, bootstrap_interval, count_errors
 from beamscribe.data.lm_files import read_dictionary
@@ -47,11 +47,6 @@ def test_unknown_words_are_pronounced_by_analogy(tmp_path):
     path.write_text("cat K A T\n")
     with pytest.raises(InputError, match="'cat K A T' is not"):
         read_dictionary(path, PHONES)
-
-
-def test_character_units_spell_their_words():
-    first, second = encode("IT'S", "characters"), encode("A", "characters")
-    assert spell(np.eye(55)[[0, first[0], *first, 0, *second]]) == "IT'S A"
 
 
 def test_a_flat_start_finds_planted_phones_and_pronunciations(rng):

@@ -59,7 +59,17 @@ def test_transcribe_prints_and_saves(cli, save, scene, pipeline):
     shutil.copy(ASSETS / "acoustic-wrbn.safetensors", "my, [é] ${model}")
     status, out, err = cli("transcribe", "track=1.wav", "backend.model=my, [é] ${model}", "-o", "out")
     assert (status, out, err) == (0, f"track=1\t{pipeline.transcribe(scene, 16000).text}\n", [])
-    assert Path("out/hypotheses.txt").read_text() == out
+    assert Path("out/track=1.txt").read_text() == out
+
+
+def test_one_run_writes_several_formats_and_the_audio(cli, save, scene, pipeline):
+    status, out, _ = cli("transcribe", save("a.wav", scene), "format=[json,srt,wav]", "-o", "out")
+    text = json.loads(Path("out/a.json").read_text())["text"]
+    assert (status, out) == (0, f"a\t{text}\n")
+    assert Path("out/a.srt").read_text().split()[4] == text.split()[0]
+    np.testing.assert_allclose(soundfile.read("out/a.wav")[0], pipeline.enhance(scene, 16000).audio, atol=1e-4)
+    assert cli("transcribe", "a.wav", "format=trn")[1] == f"{text} (a)\n"
+    assert [cli("transcribe", "a.wav", f"format={name}")[0] for name in ("wav", "[srt,vtt]", "pdf")] == [2, 2, 2]
 
 
 def test_multirun_gives_each_job_a_folder(cli, save, scene):

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import beamscribe
 from beamscribe.backend.scoring import count_errors
@@ -52,16 +53,12 @@ def test_the_papers_mask_network_trains_from_the_shipped_one(cli, corpus):
     assert 0 < np.abs(end["output.weight"] - start["output.weight"]).max() < 0.02
 
 
-@pytest.mark.parametrize("units", ["phones", "characters"])
-def test_acoustic_training_skips_bad_utterances_and_its_model_loads(cli, corpus, scene, units):
-    status, _, err = cli("train", "acoustic", *corpus, *QUICK, *TINY_WRBN, f"model.units={units}", "-o", "run")
+def test_acoustic_training_skips_bad_utterances_and_its_model_loads(cli, corpus, scene):
+    status, _, err = cli("train", "acoustic", *corpus, *QUICK, *TINY_WRBN, "-o", "run")
     assert status == 0 and "dev WER" in err[-2] and "nan" not in err[-2]
     assert any(line.startswith("Skipped 3 of 5") for line in err)
-    recogniser = beamscribe.load("backend.model=run").recogniser if units == "phones" else None
-    if recogniser is None:
-        assert "has no lexicon of characters" in cli("transcribe", "speech", "backend.model=run")[2][-1]
-    else:
-        assert recogniser.network.dense.out_features == 16
+    emissions = beamscribe.load("backend.model=run").recogniser.emit(torch.tensor(scene[0]))
+    assert emissions.log_probs.shape == (240, 81)
 
 
 def test_a_language_model_of_the_users_text_steers_the_search(cli, said, scene):

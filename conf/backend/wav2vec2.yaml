@@ -1,0 +1,7 @@
+# @package _global_
+# A pretrained CTC model over letters, with our search and language model.
+defaults:
+  - override /bn: null
+backend:
+  name: wav2vec2
+  model: facebook/wav2vec2-base-960h  # a hub model or a folder

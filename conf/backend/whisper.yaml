@@ -1,0 +1,10 @@
+# @package _global_
+# Pretrained on many languages and kinds of speech; writes case and punctuation.
+defaults:
+  - override /bn: null
+  - override /lm: null
+backend:
+  name: whisper
+  model: openai/whisper-small  # a hub model or a folder
+  language: null               # a code such as en or de; null detects it in each segment
+normaliser: lenient

@@ -1,0 +1,2 @@
+# Normalisation layers keep their statistics from training.
+mode: frozen

@@ -1,0 +1,2 @@
+# Normalisation layers take their statistics from each segment.
+mode: utterance
