@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import numpy as np
-    from torch import Tensor
 
 RATE = 16000
 """Samples per second of all audio inside the package."""
@@ -90,13 +89,3 @@ class Transcript:
     @property
     def text(self) -> str:
         return " ".join(word.text for word in self.words)
-
-
-@dataclass(frozen=True)
-class Conditioning:
-    """Everything that adapts the acoustic model without changing its weights."""
-
-    transform: Tensor | None = None  # (band, band), applied to the log-mel input
-    shifts: dict[str, Tensor] = field(default_factory=dict)  # (batch, channel), added after the named Norm
-    band_mask: Tensor | None = None  # (batch, time or 1, band); zeros hide the input
-    norm_state: dict[str, tuple[Tensor, Tensor]] = field(default_factory=dict)  # kept up to date by bn=online

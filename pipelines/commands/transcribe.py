@@ -40,6 +40,6 @@ def run(config: DictConfig, arguments: Namespace) -> int:
     for recording, transcript in batch.run(transcribe, "Transcribing"):
         print(FORMATS["text" if folder else formats[0]][1](recording.id, transcript), end="", flush=True)
         confidences += [word.confidence for word in transcript.words]
-    if config.backend.model == "wrbn" and confidences and fmean(confidences) < _UNSURE:
+    if config.backend.get("model") == "wrbn" and confidences and fmean(confidences) < _UNSURE:
         log.info("The shipped model knows 19 hours of read English, and is unsure here. Try backend=whisper.")
     return batch.status()
