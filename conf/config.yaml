@@ -19,8 +19,8 @@ check: true     # leave out microphones that have failed
 turns:          # recordings are cut into blocks that each hold one talker in one place
   shortest: 1.5 # seconds
   longest: 20.0
-  penalty: 1.0  # higher gives fewer cuts
+  penalty: 0.35 # higher gives fewer cuts
 
-speech_floor: 0.3   # a block whose speech mask never reaches this gives no words
+speech_floor: 0.4   # a block whose speech mask never reaches this gives no words
 format: text        # text, json, srt, vtt, ctm, trn or wav; a list writes several
 normaliser: chime   # for scoring: chime, or lenient, which ignores punctuation

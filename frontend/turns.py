@@ -15,6 +15,8 @@ STEP = 2 * SIZE
 _HOP = SIZE // 2
 _BINS = slice(12, 256, 2)  # 190 Hz to 4 kHz
 _MOST_PAIRS = 8
+_NOISE_WEIGHT = 0.35  # a change in the noise field counts too, but less
+_MID_SPEECH_COST = 2.0
 _CONTEXT = 9  # steps whose level a bin must stand out from to count as speech
 
 
@@ -24,9 +26,7 @@ class Turns:
 
     shortest: float = 1.5  # seconds
     longest: float = 20.0
-    penalty: float = 1.0  # how much a cut must improve the fit
-    pause_weight: float = 1.0
-    noise_weight: float = 0.3
+    penalty: float = 0.35  # how much a cut must improve the fit
 
     def __call__(self, waveform: Tensor) -> list[int]:
         """The end of each block of a (channel, sample) waveform."""
@@ -38,25 +38,31 @@ class Turns:
         spectrum = stft(scaled, _HOP)[:, _BINS, : steps * STEP // _HOP].unflatten(-1, (steps, -1))
         level = power(spectrum).mean(0) + 1e-12
         speech = _stands_out(level)
-        fits = _fits(spectrum, speech) + self.noise_weight * _fits(spectrum, 1 - speech)
-        costs = self.penalty + self.pause_weight * _loudness(level)
+        fits = _fits(spectrum, speech * _onsets(level)) + _NOISE_WEIGHT * _fits(spectrum, 1 - speech)
+        costs = self.penalty + _MID_SPEECH_COST * _busy(speech)
         cuts = _best_cuts(fits.cpu().numpy(), costs.cpu().numpy(), least, max(most, 2 * least))
         return [cut * STEP for cut in cuts] + [samples]
 
 
 def _stands_out(level: Tensor) -> Tensor:
-    """A cheap speech mask, (freq, step, frame): how far each bin rises over the quiet steps around it."""
+    """A cheap speech mask, (freq, step, frame): how far each bin rises over the noise floor.
+
+    The floor is a running minimum and then a running maximum, which keeps a change of noise in its place.
+    """
     quiet = -functional.max_pool1d(-level.mean(-1), _CONTEXT, 1, _CONTEXT // 2)
-    return (1 - 6 * quiet[..., None] / level).clamp_min(0)
+    return (1 - 4 * functional.max_pool1d(quiet, _CONTEXT, 1, _CONTEXT // 2)[..., None] / level).clamp_min(0)
 
 
-def _loudness(level: Tensor) -> Tensor:
+def _onsets(level: Tensor) -> Tensor:
+    """High where a bin has just grown louder, so that its sound is direct and not yet reverberant."""
+    earlier = functional.pad(level.flatten(1), (2, 0), mode="replicate")[:, :-2].view(level.shape)
+    return 1.3 * (1 - earlier / level).clamp_min(0)
+
+
+def _busy(speech: Tensor) -> Tensor:
     """From 0 in a pause to 1 in speech, at the start of each step."""
-    x = level.mean(-1).log().mean(0)[None]
-    around = 2 * _CONTEXT
-    low, high = (sign * functional.max_pool1d(sign * x, 2 * around + 1, 1, around) for sign in (-1, 1))
-    x = functional.pad((x - low) / (high - low + 1e-3), (2, 1), mode="replicate")
-    return (x[0].unfold(0, 4, 1) * torch.tensor([1, 2, 2, 1]).to(x)).sum(-1) / 6
+    share = functional.pad(speech.mean((0, 2))[None], (2, 1), mode="replicate")[0]
+    return (5 * share.unfold(0, 4, 1) @ (torch.tensor([1, 2, 2, 1]) / 6).to(share)).clamp_max(1)
 
 
 def _fits(spectrum: Tensor, weights: Tensor) -> Tensor:
