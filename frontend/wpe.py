@@ -9,7 +9,8 @@ from torch.nn import functional
 from .covariance import LOADING, hermitian_product, in_groups, loaded, trace, whitening
 from .stft import power
 
-_FRAMES_PER_UNKNOWN = 3  # with fewer, the filter predicts the speech itself
+_FRAMES_PER_UNKNOWN = 9  # with fewer, the filter predicts the speech itself
+_PROBED_TAPS = 5
 _PROBED_BINS = slice(16, 256, 12)  # 250 Hz to 4 kHz
 
 
@@ -52,7 +53,7 @@ class Wpe:
         taps = min(self.taps, frames // (_FRAMES_PER_UNKNOWN * channels))
         if taps == 0:
             return spectrum
-        wanted = None if self.threshold is None else self.benefit(spectrum, taps) > self.threshold
+        wanted = None if self.threshold is None else self.benefit(spectrum, min(taps, _PROBED_TAPS)) > self.threshold
         if wanted is not None and not wanted.any():
             return spectrum
         dry = wpe(spectrum, taps, self.delay, self.iterations, floor=self.floor)

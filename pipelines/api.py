@@ -60,7 +60,8 @@ class Pipeline:
     def enhance(self, audio: Audio, rate: float | None = None) -> Enhanced:
         summary, blocks = self.enhance_blocks(audio, rate)
         samples = np.concatenate([np.zeros(0, np.float32), *blocks])
-        return Enhanced(samples * headroom(float(np.abs(samples).max(initial=0))), **summary.fields())
+        samples *= headroom(float(max(samples.max(initial=0), -samples.min(initial=0))))
+        return Enhanced(samples, **summary.fields())
 
     def enhance_blocks(self, audio: Audio, rate: float | None = None) -> tuple[Summary, Iterator[np.ndarray]]:
         """For output too long to hold: blocks that may exceed full scale, and a summary that fills as they are read."""

@@ -129,6 +129,10 @@ def _run(name: str, arguments: argparse.Namespace) -> int:
 
     from .config import compose, sweep
 
+    # oneDNN keeps a compiled kernel for each shape of input. Training meets its shapes again, and is a fifth faster
+    # with them all kept. A recording's blocks all differ, and would only fill the memory.
+    for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(variable, "8192" if name == "train" else "48")
     root = "training" if name == "train" else "config"
 
     def configure(overrides: Sequence[str]) -> DictConfig:

@@ -1,4 +1,4 @@
 # WPE on the blocks where a quick trial shows that it pays.
 defaults:
   - wpe
-threshold: 0.75  # dB that the trial must remove
+threshold: 1.0  # dB that the trial must remove

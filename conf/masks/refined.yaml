@@ -3,4 +3,4 @@ defaults:
   - network
 microphones: 1
 iterations: 2
-weight: 0.5  # of the spatial evidence against the network's
+weight: 1.0  # of the spatial evidence against the network's

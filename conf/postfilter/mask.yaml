@@ -1,5 +1,5 @@
 # A gentle mask on the beamformed signal, or on a lone microphone.
 _target_: beamscribe.frontend.postfilter.MaskFilter
 model: unet    # or a file or folder from `beamscribe train masks`
-floor: 0.13    # the least gain
+floor: 0.1     # the least gain
 strength: 1.0  # the power to which the mask is raised

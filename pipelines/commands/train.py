@@ -1,7 +1,6 @@
 """beamscribe train MODEL CORPUS... -o DIR"""
 
 import logging
-import os
 from argparse import Namespace
 
 from omegaconf import DictConfig
@@ -14,9 +13,6 @@ _SETTINGS = {"masks": "masks.model", "acoustic": "backend.model", "lm": "lm.mode
 
 
 def run(config: DictConfig, arguments: Namespace) -> int:
-    # Batches come in many shapes. With oneDNN's usual cache, compiling kernels again takes a fifth of the time.
-    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-        os.environ.setdefault(name, "8192")
     job = recipes.Job(arguments.paths, arguments.dev, arguments.noise, arguments.output)
     log.info("Done. Use it with %s=%s", _SETTINGS[arguments.model], _RECIPES[arguments.model](config, job))
     return 0
