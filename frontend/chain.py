@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from .beamformers import apply_weights, best_reference, delay_sum_weights, quadratic
 from .covariance import by_frequency, covariance, speech_and_noise
 from .masks import MaskEstimator, OracleMasks
-from .postfilter import MaskFilter, spatial_cues
+from .postfilter import MaskFilter, is_clean, spatial_cues
 from .stft import istft, stft
 
 Beamformer = Callable[[Tensor, Tensor, Tensor], Tensor]
@@ -71,8 +71,16 @@ class Frontend(nn.Module):
             powers = torch.stack([_powers(w, speech_cov, noise_cov, masks[0]) for w in filters], -2).double()
             powers = powers * level.double().square() * waveform.shape[-1]
         if self.postfilter:
-            output = output * self.postfilter(output, cues)
+            output = output * self._gain(self.postfilter, output, cues, is_clean(heard[..., preferred, :, :]))
         return Output(istft(output, waveform.shape[-1]) * level[..., 0], reference.argmax(-1), powers)
+
+    @staticmethod
+    def _gain(postfilter: MaskFilter, output: Tensor, cues: Tensor | None, clean: Tensor) -> Tensor:
+        """Without the cues for the items that are clean."""
+        if cues is None or clean.all():
+            return postfilter(output, None)
+        gain = postfilter(output, cues)
+        return torch.where(clean[..., None, None], postfilter(output, None), gain) if clean.any() else gain
 
     def _masks(self, spectrum: Tensor, heard: Tensor, speech: Tensor | None) -> tuple[Tensor, Tensor]:
         if self.masks is None or (isinstance(self.masks, OracleMasks) and speech is None):

@@ -23,6 +23,15 @@ def spatial_cues(spectrum: Tensor, output: Tensor, weights: Tensor, noise_cov: T
     return (torch.stack([inside, (total - inside) / (channels - 1)], -3) / level[..., None, :, :]).clamp(0, 1e6)
 
 
+def is_clean(spectrum: Tensor) -> Tensor:
+    """Whether the quietest frames of (..., freq, time) lie 24 dB under the mean, from 125 Hz to 3 kHz.
+
+    The noise covariance then holds little but speech, and cues that are measured against it mislead.
+    """
+    level = power(spectrum[..., 8:192, :].detach()).mean(-2)
+    return level.quantile(0.05, -1) < 10**-2.4 * level.mean(-1)
+
+
 class MaskFilter(nn.Module):
     """Multiply by the network's speech mask raised to `strength`, but never by less than `floor`."""
 
