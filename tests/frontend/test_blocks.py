@@ -17,19 +17,23 @@ def test_pieces_join_into_the_input_however_it_arrives(scene, size):
     torch.testing.assert_close(torch.cat([p.audio for p in pieces]), audio[0])
 
 
-def test_a_change_of_talker_is_cut_in_the_pause_and_one_talker_is_not(scene):
-    audio = torch.from_numpy(
-        np.hstack([scene, scene[::-1], scene[[2, 1, 0, 5, 4, 3]] * [[1], [-1], [1], [-1], [1], [-1]]])
-    )
-    ends = np.array(Turns()(audio.float())) / 16000
-    assert ends == pytest.approx(np.arange(1, 4) * scene.shape[1] / 16000, abs=0.5)
+@pytest.fixture
+def turns(voice, rng):
+    """The same words from three places, at 5 dB SNR."""
+    places = [(0, 4, -3, 6), (0, -5, 2, -1), (0, 1, 7, -6)]
+    speech = np.array([[np.roll(voice, delay) for delay in delays] for delays in places])
+    return speech + rng.normal(scale=0.56 * voice.std(), size=speech.shape)
 
 
-def test_each_talker_gets_a_filter_of_their_own(pipeline, scene, si_sdr):
-    second = scene * np.float32([[1], [-1], [1], [-1], [1], [-1]])
-    joined = pipeline.enhance(np.hstack([scene, second]), 16000).audio
-    for half, audio in zip(np.split(joined, 2), (scene, second), strict=True):
-        assert si_sdr(half, pipeline.enhance(audio, 16000).audio) > 12
+def test_a_change_of_talker_is_cut_in_the_pause_and_one_talker_is_not(turns):
+    ends = np.array(Turns()(torch.from_numpy(np.hstack(turns)).float())) / 16000
+    assert ends == pytest.approx(np.arange(1, 4) * turns.shape[2] / 16000, abs=0.7)
+
+
+def test_each_talker_gets_a_filter_of_their_own(pipeline, turns, si_sdr):
+    joined = pipeline.enhance(np.hstack(turns), 16000).audio
+    for part, audio in zip(np.split(joined, 3), turns, strict=True):
+        assert si_sdr(part, pipeline.enhance(audio, 16000).audio) > 12
 
 
 def test_digital_silence_stays_silent_and_changes_nothing_after_it(pipeline, scene):
