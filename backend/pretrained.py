@@ -13,6 +13,7 @@ from ..records import RATE, Emissions, Hypothesis, Word
 from .lexicon import Lexicon
 
 _TOKENS_PER_SECOND = 12  # no one speaks faster; the limit ends a model that repeats itself
+_NO_SPEECH = 0.5  # past this probability the model invents words
 _SLOWEST = 0.09  # seconds per character
 
 
@@ -61,8 +62,13 @@ class Whisper:
             waveform.cpu().numpy(), sampling_rate=RATE, return_tensors="pt", return_attention_mask=True
         )
         with torch.no_grad():
+            encoded = self.model.get_encoder()(inputs.input_features.to(self.model.device, self.model.dtype))
+            opening = torch.tensor([[self.model.generation_config.decoder_start_token_id]], device=self.model.device)
+            first = self.model(encoder_outputs=encoded, decoder_input_ids=opening).logits[0, 0].float().softmax(-1)
+            if first[self.model.generation_config.no_timestamps_token_id - 1] > _NO_SPEECH:  # <|nospeech|>
+                return [Hypothesis(())]
             output = self.model.generate(
-                inputs.input_features.to(self.model.device, self.model.dtype),
+                encoder_outputs=encoded,
                 attention_mask=inputs.attention_mask.to(self.model.device),
                 max_new_tokens=min(10 + int(_TOKENS_PER_SECOND * seconds), 440),
                 return_token_timestamps=True,

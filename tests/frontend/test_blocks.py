@@ -25,15 +25,22 @@ def turns(voice, rng):
     return speech + rng.normal(scale=0.56 * voice.std(), size=speech.shape)
 
 
-def test_a_change_of_talker_is_cut_in_the_pause_and_one_talker_is_not(turns):
-    ends = np.array(Turns()(torch.from_numpy(np.hstack(turns)).float())) / 16000
-    assert ends == pytest.approx(np.arange(1, 4) * turns.shape[2] / 16000, abs=0.7)
+SPEECH = slice(14000, 96000)  # of each turn; a long pause may become a block of its own
 
 
-def test_each_talker_gets_a_filter_of_their_own(pipeline, turns, si_sdr):
+def test_a_change_of_talker_is_cut_and_one_talker_is_not(turns):
+    ends = Turns()(torch.from_numpy(np.hstack(turns)).float())
+    first, last = (np.searchsorted(ends, np.arange(3) * turns.shape[2] + edge) for edge in (SPEECH.start, SPEECH.stop))
+    assert first.tolist() == last.tolist() == sorted(set(first))
+
+
+def test_each_talker_gets_a_filter_of_their_own(pipeline, turns, voice, si_sdr):
+    def quality(output):
+        return max(si_sdr(output[SPEECH], np.roll(voice, delay)[SPEECH]) for delay in range(-7, 8))
+
     joined = pipeline.enhance(np.hstack(turns), 16000).audio
     for part, audio in zip(np.split(joined, 3), turns, strict=True):
-        assert si_sdr(part, pipeline.enhance(audio, 16000).audio) > 12
+        assert quality(part) > max(quality(pipeline.enhance(audio, 16000).audio) - 1.5, 12)
 
 
 def test_digital_silence_stays_silent_and_changes_nothing_after_it(pipeline, scene):
