@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import io
 import logging
 import os
 import re
@@ -58,6 +59,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     if not words or words[0] not in _COMMANDS:
         _overview().parse_args(words[:1] or ["--help"])
+    if isinstance(sys.stdout, io.TextIOWrapper):  # ids are file names, in any script, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     handler = logging.StreamHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)

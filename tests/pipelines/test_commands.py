@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -128,3 +129,9 @@ def test_help_does_not_load_torch():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "frontend=delay_sum|gev|mvdr|reference" in result.stdout
     assert "torch" not in result.stderr
+
+
+def test_any_name_is_printed_in_any_locale(save):
+    command = [sys.executable, "-m", "beamscribe", "transcribe", save("\u8a71.wav", np.zeros(99))]
+    result = subprocess.run(command, capture_output=True, check=True, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert result.stdout.decode().rstrip("\r\n") == "\u8a71\t"
