@@ -64,11 +64,11 @@ def render(recipe: Recipe, dry: np.ndarray, noises: NoiseSource) -> Mixture:
     else:
         paths = fft.rfft(room.whole[: 1 + recipe.point_noises, :count], size)
         speech, early = voice * paths[0], voice * fft.rfft(room.early[:count], size)
-        noise = _unit_power(make_diffuse(noise, room.mixing)) * 10 ** (recipe.diffuse_gain / 20)
+        noise = _unit_rms(make_diffuse(noise, room.mixing)) * 10 ** (recipe.diffuse_gain / 20)
         for path in paths[1:]:
-            noise += _unit_power(noises.draw(rng, 1, size) * path) / recipe.point_noises**0.5
+            noise += _unit_rms(noises.draw(rng, 1, size) * path) / recipe.point_noises**0.5
     hiss = rng.random((count, 2 * len(freqs)), np.float32).view(np.complex64) - np.complex64(0.5 + 0.5j)
-    noise = _unit_power(noise) + _unit_power(hiss) * 10 ** (rng.uniform(-45, -20) / 20)
+    noise = _unit_rms(noise) + _unit_rms(hiss) * 10 ** (rng.uniform(-45, -20) / 20)
 
     microphones = np.stack([colouring(rng, len(freqs), 0.7) * 10 ** (rng.normal() / 15) for _ in range(count)])
     microphones *= np.clip((recipe.bandwidth + 200 - freqs) / 200, 0, 1).astype(np.float32)
@@ -87,5 +87,5 @@ def _rms(spectra: np.ndarray) -> float:
     return float(np.sqrt(sum(np.vdot(row, row).real for row in audible) / audible.size)) + 1e-12
 
 
-def _unit_power(spectra: np.ndarray) -> np.ndarray:
+def _unit_rms(spectra: np.ndarray) -> np.ndarray:
     return spectra * (1 / _rms(spectra))

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..records import RATE
-from .audio import AudioFile
+from .audio import MAX_CHANNELS, AudioFile
 
 _BLOCKS = 10  # of about two seconds, from the start of each file
 _IN_STEP = 0.03  # seconds, in which sound travels 10 m
@@ -32,7 +32,7 @@ def find_arrays(paths: Sequence[Path]) -> list[tuple[str, dict[int, Path]]]:
     arrays: list[tuple[str, dict[int, Path]]] = []
     taken: set[Path] = set()
     for (folder, before, after, _), family in families.items():
-        if 1 < len(family) <= 64 and taken.isdisjoint(family.values()) and _is_array(list(family.values())):
+        if 1 < len(family) <= MAX_CHANNELS and taken.isdisjoint(family.values()) and _is_array(list(family.values())):
             before = re.sub(r"(^|[\W_]+)(tr|track|ch|chan|channel|mic|microphone)?[\W_]*$", "", before, flags=re.I)
             name = (before + after).strip(" ._-") or folder.resolve().name
             arrays.append((name, {number + (0 in family): family[number] for number in sorted(family)}))

@@ -34,6 +34,7 @@ class BlockFrontend:
     speech_share: Callable[[Tensor], Tensor] | None = None  # as in `find_faults`
     check: bool = True
 
+    @torch.no_grad()
     def __call__(self, audio: Iterable[Tensor], channels: int, preferred: int = 0) -> Iterator[Piece]:
         """audio: stretches of any length, (channel, sample). For oracle masks, as many rows of speech follow."""
         tail = None

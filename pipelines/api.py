@@ -113,7 +113,7 @@ class Pipeline:
         preferred = source.numbers.index(wanted) if wanted in source.numbers else 0
         tensors = (torch.from_numpy(block).to(self.device) for block in blocks)
         summary = Summary(source.name, source.numbers)
-        return summary, summary.gather(_without_gradients(self._blocks(tensors, len(source.numbers), preferred)))
+        return summary, summary.gather(self._blocks(tensors, len(source.numbers), preferred))
 
     def _choose(self, source: Source) -> Source:
         if self.config.channels is not None:
@@ -123,11 +123,6 @@ class Pipeline:
             advice = f"Name {track.microphones} with channels=[...]" if found > track.microphones else "Use track=any"
             raise InputError(f"{source.name}: has {found} channels, but track={track.name}. {advice}.")
         return source
-
-
-@torch.no_grad()
-def _without_gradients(pieces: Iterator[Piece]) -> Iterator[Piece]:
-    yield from pieces
 
 
 def _as_array(audio: object) -> object:
