@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import numpy as np
+    from torch import Tensor
 
 RATE = 16000
 """Samples per second of all audio inside the package."""
+
+Span = tuple[float, float | None]
+"""From and to, in seconds; None is the end."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,8 @@ class Recording:
     subset: str | None = None  # such as et05_real
     condition: str | None = None  # such as BUS
     speech_images: tuple[Path, ...] = ()  # like `sources`, but the speech alone
+    span: Span = (0, None)  # of the sources
+    folder: str = ""  # where it lies in its corpus, and so where its output goes
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,7 @@ class Dropped:
 
 @dataclass(frozen=True)
 class Enhanced:
-    """One channel of 16 kHz audio, and how it was made."""
+    """One channel of audio, and how it was made."""
 
     audio: np.ndarray
     reference: int  # counted from 1
@@ -56,6 +62,7 @@ class Enhanced:
 class Emissions:
     log_probs: np.ndarray  # (time, unit); unit 0 is the CTC blank
     frame_period: float  # seconds
+    hidden: Tensor | None = None  # (time, feature): a layer before the output
 
 
 @dataclass(frozen=True)
@@ -69,11 +76,27 @@ class Word:
 @dataclass(frozen=True)
 class Hypothesis:
     words: tuple[Word, ...]
-    scores: dict[str, float] = field(default_factory=dict)  # natural logs: acoustic, ngram, total
+    scores: dict[str, float] = field(default_factory=dict)  # natural logs: acoustic, ngram, lstm, total
+    units: tuple[int, ...] = ()  # the pronunciation that the search chose
 
     @property
     def text(self) -> str:
         return " ".join(word.text for word in self.words)
+
+    def later(self, seconds: float) -> Hypothesis:
+        words = (replace(w, start=round(w.start + seconds, 3), end=round(w.end + seconds, 3)) for w in self.words)
+        return replace(self, words=tuple(words))
+
+
+@dataclass
+class Conditioning:
+    """What has been learned about a speaker or a room. Saved, it is a speaker profile."""
+
+    transform: Tensor | None = None  # (band, band), on the log-mel features
+    shifts: dict[str, Tensor] = field(default_factory=dict)  # a speaker code's effect after each normalisation layer
+    band_mask: Tensor | None = None  # (batch, 1, band); zeros hide the input
+    statistics: dict[str, tuple[Tensor, Tensor]] = field(default_factory=dict)  # means and variances, for bn=online
+    posterior: tuple[Tensor, Tensor] | None = None  # what the speech so far says of the Gaussian layer's transform
 
 
 @dataclass(frozen=True)

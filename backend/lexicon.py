@@ -1,5 +1,6 @@
 """Output units, and words as sequences of them."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -20,8 +21,26 @@ def unit_count(units: str) -> int:
 
 def pronounce(words: Collection[str], dictionary: Mapping[str, list[Phones]]) -> dict[str, list[Phones]]:
     """The dictionary's pronunciations, or else a guess. Words that cannot be guessed, such as digits, are left out."""
-    guesses = guess_pronunciations([word for word in words if word not in dictionary], dictionary)
-    return {w: dictionary[w] if w in dictionary else [guesses[w]] for w in words if w in dictionary or w in guesses}
+    parts = {word: [word] if word in dictionary else _parts(word) for word in words}
+    unknown = {part for pieces in parts.values() for part in pieces if part not in dictionary and "." not in part}
+    guesses = guess_pronunciations(sorted(unknown), dictionary)
+
+    def ways(part: str) -> list[Phones]:
+        if part in ("A.", "A.'S"):  # the letter, not the article
+            return [("EY", "Z")[: 1 + part.endswith("S")]]
+        return dictionary.get(part.replace(".", "")) or ([guesses[part]] if part in guesses else [])
+
+    found = {word: [ways(part) for part in pieces] for word, pieces in parts.items()}
+    return {
+        word: sounds[0] if len(sounds) == 1 else [sum((options[0] for options in sounds), ())]
+        for word, sounds in found.items()
+        if sounds and all(sounds)
+    }
+
+
+def _parts(word: str) -> list[str]:
+    """What is said of tokens such as WSJ's `MR.`, `G.M.'S`, `,COMMA` and `"DOUBLE-QUOTE`. Letters keep their stop."""
+    return re.findall(r"(?<![\w'])[A-Z]\.(?:'S)?|'?\w[\w']*", re.sub(r"(?<=\w\w)\.'", "'", word))
 
 
 @dataclass(frozen=True)

@@ -38,13 +38,16 @@ class Ngram:
         children = 1 + np.cumsum(np.bincount(self.parents[1:] + 1, minlength=len(self.parents) + 1), dtype=np.int32)
         return Tables(self.words, self.log_probs, self.backoffs, children, _link(self.parents, self.words, children))
 
-    def log_prob(self, sentence: Sequence[int]) -> float:
-        """Of the words and the sentence's end."""
-        state, total = 1 + START, 0.0
-        for word in (*sentence, END):
-            score, state = follow(self.tables, state, word)
-            total += score
-        return total
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return {word: number for number, word in enumerate(self.vocabulary)}
+
+    def word_log_probs(self, sentence: Sequence[int]) -> np.ndarray:
+        """Of each word, and of the sentence's end."""
+        state, scores = 1 + START, np.zeros(len(sentence) + 1)
+        for index, word in enumerate((*sentence, END)):
+            scores[index], state = follow(self.tables, state, word)
+        return scores
 
     @classmethod
     def of(cls, entries: Mapping[tuple[str, ...], tuple[float, float]]) -> "Ngram":

@@ -48,7 +48,7 @@ class Search:
         return Beam(tokens)
 
     def advance(self, beam: Beam, emissions: Emissions) -> Beam:
-        """Consumes `beam`."""
+        """`beam` can be advanced again, but that spoils what was made of it before."""
         log_probs = np.ascontiguousarray(emissions.log_probs, np.float32)
         if log_probs.shape[1] <= self.tree["unit"].max() or np.isnan(log_probs).any():
             raise ValueError("Emissions need a log-probability for every unit of the lexicon.")
@@ -83,6 +83,14 @@ class Search:
             heapq.heappush(queue, (cost, next(ties), previous, words, path, closing))
         return found
 
+    def so_far(self, beam: Beam) -> Hypothesis:
+        """The finished words of the best path, which may be inside another."""
+        path, index = [], int(beam.tokens["history"][0])
+        while index >= 0:
+            path += [index] if beam.links["word"][index] >= 0 else []
+            index = int(beam.links["previous"][index])
+        return self._hypothesis(beam, beam.links[path[::-1]], float(beam.tokens["score"][0]), 0)
+
     def _hypothesis(self, beam: Beam, links: np.ndarray, total: float, closing: float) -> Hypothesis:
         words, limit = [], beam.frames * beam.frame_period
         for _, word, _, _, first, last, fit in reversed(links.tolist()):
@@ -91,4 +99,6 @@ class Search:
             words.append(Word(self.ngram.vocabulary[word], round(limit, 3), round(end, 3), round(math.exp(fit), 3)))
         ngram = float(links["score"].sum()) + closing
         acoustic = total - self.settings.lm_weight * ngram - self.settings.word_bonus * len(words)
-        return Hypothesis(tuple(reversed(words)), {"acoustic": acoustic, "ngram": ngram, "total": total})
+        starts, spelt = self.lexicon.starts, self.lexicon.units
+        units = [unit for entry in links["other"] for unit in spelt[starts[entry] : starts[entry + 1]].tolist()]
+        return Hypothesis(tuple(reversed(words)), {"acoustic": acoustic, "ngram": ngram, "total": total}, tuple(units))

@@ -40,7 +40,7 @@ LINK = np.dtype(
     [
         ("previous", np.int32),
         ("word", np.int32),  # -1 marks a fork, where the history is either `previous` or `other`
-        ("other", np.int32),
+        ("other", np.int32),  # for a word, its entry in the lexicon
         ("score", np.float32),  # a word's n-gram log-probability, or what taking `other` costs
         ("start", np.int32),
         ("end", np.int32),
@@ -172,7 +172,7 @@ def _expand(
                     if score + weight * log_prob + settings.word_bonus >= floor and used < len(links):
                         draft(token, 0, node.unit, score + weight * log_prob + settings.word_bonus)
                         new, link = fresh[count], links[used]
-                        link.previous, link.word, link.score = token.history, word, log_prob
+                        link.previous, link.word, link.other, link.score = token.history, word, entry, log_prob
                         link.start, link.end, link.fit = new.start, frame + 1, new.fit / node.depth
                         new.state, new.history, new.words = state, used, token.words * 6364136223846793005 + word + 1
                         used += 1

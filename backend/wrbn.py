@@ -97,5 +97,5 @@ class Wrbn(nn.Module):
         x = functional.elu(self.conv_norm(x, context, lengths)).permute(0, 2, 3, 1)
         x = self.collapse(x.mT).squeeze(-1) if self.collapse.out_features == 1 else self.collapse(x.flatten(2))
         hidden = self.blstm(self.lstm_norm(x.mT, context, lengths).mT, context, lengths)
-        x = functional.elu(self.dense_norm(self.dense(self.dropout(hidden)).mT, context, lengths)).mT
+        x = functional.elu(self.dense_norm(self.dense(self.dropout(hidden)).mT, context.past_blstm(), lengths)).mT
         return self.output(x).float().log_softmax(-1), hidden

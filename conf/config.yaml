@@ -4,23 +4,42 @@ defaults:  # a later group can change the default of an earlier one
   - dereverb: auto
   - postfilter: mask
   - bn: utterance
-  - lm: ngram
+  - lm: lstm
+  - adapt: none
+  - streams: all
+  - backend: wrbn
   - experiment: null
   - track: any
-  - backend: wrbn
   - frontend: gev
 
 channels: null  # the microphones to use, counted from 1, such as [1,2,5]
-set: null       # the part of a CHiME-4 corpus, such as et05 or dt05_real
+start: null     # seconds; null is the beginning of each recording
+end: null
+set: null       # the part of a corpus, such as et05 or dt05_real
+
 device: auto    # auto, cpu or cuda
-threads: null   # null is every core
+threads: null   # per worker; null shares out the cores
+workers: null   # processes; null is one for a small job, and up to one per core for a large one
+shard: null     # 3/8 does the third of eight parts
 
 check: true     # leave out microphones that have failed
 turns:          # recordings are cut into blocks that each hold one talker in one place
   shortest: 1.5 # seconds
   longest: 20.0
   penalty: 0.35 # higher gives fewer cuts
-
+speech_model: unet  # the mask network that says whether there is speech
 speech_floor: 0.4   # a block whose speech mask never reaches this gives no words
+
+stream:               # all in seconds
+  window: 1.28        # what the mask networks hear
+  speech_memory: 1.0  # in which the speech covariance forgets all but 1/e
+  noise_memory: 2.0
+  statistics: 4.0     # the same for the normalisation statistics of partial results
+  pause: 0.5          # without speech, which ends a segment
+
+output:
+  rate: 16000     # of the enhanced audio; `input` keeps the recording's rate and bandwidth
+  loudness: null  # LUFS, such as -16, to which each turn is brought; null keeps the recording's level
 format: text        # text, json, srt, vtt, ctm, trn or wav; a list writes several
-normaliser: chime   # for scoring: chime, or lenient, which ignores punctuation
+normaliser: chime   # for scoring: chime, or lenient, which ignores punctuation and spells out digits
+tune: false         # fit the language model's weights on the dev set first

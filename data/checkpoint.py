@@ -23,10 +23,14 @@ def save(path: Path, kind: str, arrays: Mapping[str, np.ndarray], settings: Mapp
         partial.write_bytes(safetensors.numpy.save(contiguous, {"beamscribe": header}))
 
 
+def locate(path: Path, kind: str) -> Path:
+    """A file, or the one of this kind in a folder that `train` wrote."""
+    return path / f"{kind}.safetensors" if path.is_dir() else path
+
+
 def load(path: Path, kind: str) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-    """The arrays and settings of a file, or of the one of this kind in a folder that `train` wrote."""
-    if path.is_dir():
-        path /= f"{kind}.safetensors"
+    """The arrays and the settings."""
+    path = locate(path, kind)
     if not path.is_file():
         raise InputError(f"{path}: no such model file.")
     try:

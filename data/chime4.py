@@ -1,30 +1,49 @@
 """The CHiME-4 corpus: its sets, its three tracks and its transcripts."""
 
 import json
+import os
 import re
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import InputError
 from ..records import Recording
 from .text import read_lines
-from .transcripts import by_id, read_transcripts, require_all
+from .transcripts import read_transcripts, require_all, texts_by_id
 
 _AUDIO = "audio/16kHz"
 _ALL_MICROPHONES = (1, 2, 3, 4, 5, 6)
+OFFICIAL_UTTERANCES = {"dt05_real": 1640, "dt05_simu": 1640, "et05_real": 1320, "et05_simu": 1320}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Which part of a corpus to read."""
+
+    track: str = "any"
+    subset: str | None = None  # tr05, dt05 or et05, perhaps with _real or _simu, or tr05_org; None is dev and test
+    annotations: Path | None = None  # a second folder of lists and annotations
+    audio: bool = True  # whether the audio must be there, or the words are enough
+
+
+def speaker_of(name: str) -> str | None:
+    """If the id is in CHiME's form."""
+    match = re.fullmatch(r"([A-Z0-9]{3})_[A-Z0-9]{8}_(BUS|CAF|PED|STR|BTH|ORG)(_REAL|_SIMU)?", name.upper())
+    return match[1] if match else None
 
 
 def find_root(path: Path) -> Path | None:
     """The `data` folder, given it, the folder above it or the one above that."""
     candidates = [path, path / "data", path / "CHiME4/data", path / "CHiME3/data"]
-    return next((folder for folder in candidates if (folder / _AUDIO).is_dir()), None)
+    return next((folder for folder in candidates if os.path.isdir(folder / _AUDIO)), None)
 
 
-def read_chime4(root: Path, track: str, subset: str | None) -> list[Recording]:
-    """`subset` is tr05, dt05 or et05, perhaps with _real or _simu; None is whatever there is of dt05 and et05."""
+def read_chime4(root: Path, choice: Choice) -> list[Recording]:
+    if (subset := choice.subset) == "tr05_org":
+        return _read_clean(root)
     known = [f"{part}_{kind}" for part in ("tr05", "dt05", "et05") for kind in ("real", "simu")]
-    present = {name: texts for name in known if (texts := _read_texts(root, name))}
+    present = {name: texts for name in known if (texts := _read_texts(root, name, choice))}
     chosen = [name for name in present if (subset in (name, name[:4]) if subset else not name.startswith("tr05"))]
     if not chosen:
         wanted = f"set={subset}" if subset else "dt05 or et05"
@@ -32,7 +51,7 @@ def read_chime4(root: Path, track: str, subset: str | None) -> list[Recording]:
     recordings: list[Recording] = []
     missing: list[str] = []
     for name in chosen:
-        found = _read_subset(root, name, present[name], track, missing)
+        found = _read_subset(root, name, present[name], choice, missing)
         if any(other != name and other[:4] == name[:4] for other in chosen):  # real and simulated share ids
             found = [replace(recording, id=f"{recording.id}_{name[5:].upper()}") for recording in found]
         recordings += found
@@ -54,15 +73,29 @@ def normalise(text: str) -> str:
     return " ".join(words)
 
 
-def _read_texts(root: Path, subset: str) -> dict[str, str]:
+def _annotation(root: Path, name: str, choice: Choice) -> Path:
+    second = choice.annotations
+    own = root / "annotations" / name
+    return own if own.exists() or second is None else min(second.rglob(name), default=own)
+
+
+def _read_clean(root: Path) -> list[Recording]:
+    """WSJ0's own audio, which is read for its sound alone."""
+    folder = root / _AUDIO / "isolated/tr05_org"
+    files = sorted(folder.glob("[!.]*.wav"))
+    require_all(root, [] if files else [str(folder)])
+    return [Recording(path.stem, (path,), None, speaker_of(path.stem), subset="tr05_org") for path in files]
+
+
+def _read_texts(root: Path, subset: str, choice: Choice) -> dict[str, str]:
     for suffix in ("dot_all", "trn_all"):
         if (path := root / f"transcriptions/{subset}.{suffix}").exists():
             return {name.upper(): normalise(text) for name, text in read_transcripts(path).items()}
-    if not (path := root / f"annotations/{subset}.json").exists():
+    if not (path := _annotation(root, f"{subset}.json", choice)).exists():
         return {}
     try:
         entries = json.loads("\n".join(read_lines(path)))
-        return by_id(
+        return texts_by_id(
             path, (("{speaker}_{wsj_name}_{environment}".format(**e).upper(), normalise(e["dot"])) for e in entries)
         )
     except (json.JSONDecodeError, KeyError, TypeError, AttributeError) as error:
@@ -71,12 +104,13 @@ def _read_texts(root: Path, subset: str) -> dict[str, str]:
         ) from error
 
 
-def _read_subset(root: Path, subset: str, texts: dict[str, str], track: str, missing: list[str]) -> list[Recording]:
-    audio, listing = root / _AUDIO, root / f"annotations/{subset}_{track}_track.list"
+def _read_subset(root: Path, subset: str, texts: dict[str, str], choice: Choice, missing: list[str]) -> list[Recording]:
+    audio, track = root / _AUDIO, choice.track
+    listing = _annotation(root, f"{subset}_{track}_track.list", choice)
     listed = _read_list(listing) if listing.exists() else {}
     track_folder = audio / f"isolated_{'6ch' if track == 'any' else track}_track"
-    if track in ("1ch", "2ch") and not listed and not track_folder.is_dir():
-        missing.append(f"{listing} (some copies have it in the CHiME4_diff download)")
+    if choice.audio and track in ("1ch", "2ch") and not listed and not track_folder.is_dir():
+        missing.append(f"{listing} (some copies have it in the CHiME4_diff download: name that with --annotations)")
         return []
     recordings = []
     for name, text in texts.items():
@@ -89,14 +123,14 @@ def _read_subset(root: Path, subset: str, texts: dict[str, str], track: str, mis
         if track == "1ch" and base == track_folder:
             files = {listed.get(name, [1])[0]: base / folder / f"{name}.wav"}
         there = {number: path for number, path in files.items() if path.exists()}
-        if len(there) < (1 if track == "any" else int(track[0])):
+        if choice.audio and len(there) < (1 if track == "any" else int(track[0])):
             missing += [str(path) for number, path in files.items() if number not in there]
             continue
         images = tuple(audio / "isolated_ext" / folder / f"{name}.CH{number}.Clean.wav" for number in there)
         if track == "1ch" and name not in listed:  # which microphone it is, is unknown
             images = ()
-        speaker = name.partition("_")[0]
-        recordings.append(Recording(name, tuple(there.values()), tuple(there), speaker, text, subset, place, images))
+        labels = name.partition("_")[0], text, subset, place
+        recordings.append(Recording(name, tuple(there.values()), tuple(there), *labels, images, folder=folder))
     return recordings
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..errors import InputError
 from .atomic import replacing
 
 _FULL_SCALE = 32767
@@ -24,14 +25,20 @@ class Clips:
         return cls(np.concatenate(coded), np.array([len(clip) for clip in coded]))
 
     @classmethod
-    def cached(cls, folder: Path, files: Sequence[Path], decode: Callable[[], Iterable[np.ndarray]]) -> "Clips":
-        """The clips that `decode` makes of `files`; it runs only if a file changed since the last time."""
-        key = hashlib.sha256(repr([(f.resolve(), f.stat().st_size, f.stat().st_mtime) for f in files]).encode())
+    def cached(
+        cls, folder: Path, files: Sequence[Path], decode: Callable[[], Iterable[np.ndarray]], manner: object = None
+    ) -> "Clips":
+        """The clips that `decode` makes of `files`; it runs again only if a file or the `manner` changed."""
+        key = hashlib.sha256(
+            repr([manner, *((f.resolve(), f.stat().st_size, f.stat().st_mtime) for f in files)]).encode()
+        )
         index = folder / f"{key.hexdigest()[:16]}.npy"
         samples = index.with_suffix(".s16")
         if not index.exists():
             with replacing(samples) as partial, partial.open("wb") as file:
                 lengths = [file.write(_encode(clip).tobytes()) // 2 for clip in decode()]
+            if not lengths:
+                raise InputError(f"{files[0].parent}: its audio is all silent.")
             with replacing(index) as partial, partial.open("wb") as file:
                 np.save(file, lengths)
         return cls(np.asarray(np.memmap(samples, np.int16, "r")), np.load(index))

@@ -2,12 +2,12 @@
 
 import html
 import json
-import re
 import textwrap
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
 
 from ..records import Transcript, Word
+from .transcripts import token
 
 _CUE_SECONDS, _CUE_LINES, _LINE_WIDTH = 7.0, 2, 42
 _CUE_PAUSE = 0.8  # seconds of silence that end a cue
@@ -27,11 +27,11 @@ def _json(name: str, transcript: Transcript) -> str:
 
 def _ctm(name: str, transcript: Transcript) -> str:
     rows = (f"{w.start:.3f} {w.end - w.start:.3f} {w.text} {w.confidence:.3f}" for w in transcript.words)
-    return "".join(f"{_token(name)} 1 {row}\n" for row in rows)
+    return "".join(f"{token(name)} 1 {row}\n" for row in rows)
 
 
 def _trn(name: str, transcript: Transcript) -> str:
-    return f"{transcript.text} ({_token(name)})\n".lstrip()
+    return f"{transcript.text} ({token(name)})\n".lstrip()
 
 
 def _srt(name: str, transcript: Transcript) -> str:
@@ -56,11 +56,6 @@ FORMATS: dict[str, tuple[str, Callable[[str, Transcript], str]]] = {
     "trn": (".trn", _trn),
 }
 """Each format's suffix, and its writer from a recording's id and transcript."""
-
-
-def _token(name: str) -> str:
-    """An id that cannot be taken for several fields, or for a comment."""
-    return re.sub(r"[\s();]", "_", name)
 
 
 def _cues(transcript: Transcript) -> Iterator[tuple[str, str]]:

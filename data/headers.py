@@ -51,9 +51,12 @@ def find_payload(path: Path) -> Payload | None:
         if found is None:
             return None
         offset, declared = found
-        placeholder = any(0 <= limit - declared < _PLACEHOLDER_SLACK for limit in (2**31, 2**32, 2**63, 2**64))
         more = size - offset - declared > 8 and head[:4] != b".snd" and not _is_chunk(file, offset + declared, size)
-        return Payload(offset, declared, size - offset, more or (placeholder and declared > size - offset))
+        return Payload(offset, declared, size - offset, more or (is_placeholder(declared) and declared > size - offset))
+
+
+def is_placeholder(size: int) -> bool:
+    return any(0 <= limit - size < _PLACEHOLDER_SLACK for limit in (2**31, 2**32, 2**63, 2**64))
 
 
 def _find_chunk(file: BinaryIO, name: bytes, position: int, layout: str, alignment: int) -> tuple[int, int] | None:

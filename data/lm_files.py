@@ -39,8 +39,9 @@ def read_dictionary(path: Path, phones: Collection[str], bare_words: bool = Fals
 def read_arpa(path: Path) -> dict[tuple[str, ...], tuple[float, float]]:
     """Each n-gram's log-probability and back-off weight, as natural logs, with words in upper case."""
     entries: dict[tuple[str, ...], tuple[float, float]] = {}
-    order, ended = 0, False
-    for line in read_lines(path):
+    order, ended, lines = 0, False, read_lines(path)
+    # What stands before the data may describe the format, with an example.
+    for line in lines[max((number for number, line in enumerate(lines) if line == "\\data\\"), default=0) :]:
         if line.startswith("\\"):
             heading = re.fullmatch(r"\\(\d{1,2})-grams:", line)
             order, ended = int(heading[1]) if heading else 0, line == "\\end\\"

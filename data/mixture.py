@@ -1,12 +1,13 @@
 """Array recordings made from clean speech: draw a recipe from a seed, then render it."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import fft
 
 from ..records import RATE
-from .noise import NoiseSource, colouring
+from .noise import Noises, colouring
 from .rooms import Responses, RoomBank, fft_size, make_diffuse
 
 
@@ -20,6 +21,8 @@ class Recipe:
     diffuse_gain: float = 0.0  # dB against the point noises
     bandwidth: float = RATE / 2  # Hz
     seed: int = 0  # of the noise and the microphones' colouring
+    stops: int = 1  # how many of the responses' sources are the talker, in passing
+    plain: bool = False  # the voice keeps its colour, and the SNR counts every frequency
 
 
 @dataclass(frozen=True)
@@ -52,20 +55,26 @@ def draw_recipe(
     )
 
 
-def render(recipe: Recipe, dry: np.ndarray, noises: NoiseSource) -> Mixture:
+def render(recipe: Recipe, dry: np.ndarray, noises: Noises) -> Mixture:
     """The mixture, as long as `dry`. All filtering happens in one long Fourier transform."""
     rng, room, count = np.random.default_rng(recipe.seed), recipe.responses, recipe.channels
     size = fft_size(len(dry) + (0 if room is None else room.whole.shape[-1]))
-    freqs = fft.rfftfreq(size, 1 / RATE)
-    voice = fft.rfft(dry.astype(np.float32), size) * colouring(rng, len(freqs), 2.0)
+    freqs, stops = fft.rfftfreq(size, 1 / RATE), recipe.stops
+    nearness = 1 - np.abs(
+        np.linspace(0, stops - 1, len(dry), dtype=np.float32) - np.arange(stops, dtype=np.float32)[:, None]
+    )
+    voices = fft.rfft(dry.astype(np.float32) * nearness.clip(0), size) * colouring(
+        rng, len(freqs), 2.0 * (not recipe.plain)
+    )
     noise = noises.draw(rng, count, size)
     if room is None:
-        speech = early = np.tile(voice, (count, 1))
+        speech = early = np.tile(voices[0], (count, 1))
     else:
-        paths = fft.rfft(room.whole[: 1 + recipe.point_noises, :count], size)
-        speech, early = voice * paths[0], voice * fft.rfft(room.early[:count], size)
+        paths = fft.rfft(room.whole[: stops + recipe.point_noises, :count], size)
+        speech = functools.reduce(np.add, (voice * path for voice, path in zip(voices, paths, strict=False)))
+        early = voices.sum(0) * fft.rfft(room.early[:count], size)
         noise = _unit_rms(make_diffuse(noise, room.mixing)) * 10 ** (recipe.diffuse_gain / 20)
-        for path in paths[1:]:
+        for path in paths[stops:]:
             noise += _unit_rms(noises.draw(rng, 1, size) * path) / recipe.point_noises**0.5
     hiss = rng.random((count, 2 * len(freqs)), np.float32).view(np.complex64) - np.complex64(0.5 + 0.5j)
     noise = _unit_rms(noise) + _unit_rms(hiss) * 10 ** (rng.uniform(-45, -20) / 20)
@@ -76,6 +85,7 @@ def render(recipe: Recipe, dry: np.ndarray, noises: NoiseSource) -> Mixture:
     whole = fft.irfft(np.stack([speech, noise, early * microphones]), size)
     images = whole[..., : len(dry)]
     heard = [_rms(x) * images[i].std() / (whole[i].std() + 1e-20) + 1e-20 for i, x in enumerate((speech, noise))]
+    heard = [image.std() + 1e-20 for image in images[:2]] if recipe.plain else heard
     images[1] *= heard[0] / heard[1] * 10 ** (-recipe.snr / 20)
     images *= 10 ** (recipe.level / 20) / (float(np.std(images[0] + images[1])) + 1e-12)
     return Mixture(*images)

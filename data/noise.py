@@ -1,5 +1,8 @@
 """Noise for mixtures: recordings, babble and synthetic sounds, endlessly varied."""
 
+from dataclasses import dataclass
+from typing import Protocol
+
 import numpy as np
 import soxr
 from scipy import fft
@@ -24,14 +27,28 @@ def _unit_power(x: np.ndarray) -> np.ndarray:
     return x / np.float32(np.sqrt(np.vdot(x, x).real / x.size) + 1e-12)
 
 
+class Noises(Protocol):
+    def draw(self, rng: np.random.Generator, count: int, samples: int) -> np.ndarray:
+        """`count` independent stretches of one kind of noise, as (count, samples / 2 + 1) spectra."""
+
+
+@dataclass(frozen=True)
+class PlainNoise:
+    """The recordings as they are."""
+
+    recordings: Clips
+
+    def draw(self, rng: np.random.Generator, count: int, samples: int) -> np.ndarray:
+        return fft.rfft(_unit_power(_stretches(self.recordings, self.recordings.draw(rng), rng, count, samples)))
+
+
 class NoiseSource:
-    """Draws spectra of noise. Babble is made of `speech`; without `recordings` the rest is synthetic."""
+    """Varied, for training. Babble is made of `speech`; without `recordings` the rest is synthetic."""
 
     def __init__(self, speech: Clips, recordings: Clips | None) -> None:
         self.speech, self.recordings = speech, recordings
 
     def draw(self, rng: np.random.Generator, count: int, samples: int) -> np.ndarray:
-        """`count` independent stretches of one kind of noise, as (count, samples / 2 + 1) spectra."""
         kind = rng.random()
         if kind < 0.22:
             audio, tilt = self._babble(rng, count, samples), rng.uniform(-3, 1)
@@ -54,10 +71,14 @@ class NoiseSource:
         return np.stack([np.roll(crowd, shift) + _unit_power(own) for shift, own in zip(shifts, voices, strict=False)])
 
 
+def _stretches(clips: Clips, index: int, rng: np.random.Generator, count: int, samples: int) -> np.ndarray:
+    starts = rng.integers(2**30) + np.arange(count) * (clips.lengths[index] // count)
+    return np.stack([clips.loop(index, start, samples) for start in starts])
+
+
 def _recorded(clips: Clips, rng: np.random.Generator, count: int, samples: int) -> np.ndarray:
     index, speed = clips.draw(rng, power=0.8), float(np.exp(rng.uniform(-0.35, 0.35)))
-    starts = rng.integers(2**30) + np.arange(count) * (clips.lengths[index] // count)
-    stretches = np.concatenate([clips.loop(index, start, int(samples * speed) + 2) for start in starts])
+    stretches = _stretches(clips, index, rng, count, int(samples * speed) + 2).ravel()
     audio = change_speed(stretches, speed)[: count * samples].reshape(count, samples)
     return audio[:, ::-1] if rng.random() < 0.2 else audio
 

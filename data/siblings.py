@@ -13,7 +13,7 @@ from ..records import RATE
 from .audio import MAX_CHANNELS, AudioFile
 
 _BLOCKS = 10  # of about two seconds, from the start of each file
-_IN_STEP = 0.03  # seconds, in which sound travels 10 m
+IN_STEP = 0.03  # seconds, in which sound travels 10 m
 _CLEAR_PEAK = 15  # standard deviations; unrelated audio stays under 8
 
 
@@ -43,8 +43,8 @@ def find_arrays(paths: Sequence[Path]) -> list[tuple[str, dict[int, Path]]]:
 def check_in_step(paths: Sequence[Path]) -> None:
     first, *others = (_opening(AudioFile(path)) for path in paths)
     for path, other in zip(paths[1:], others, strict=True):
-        if (lag := _lag(first, other)) is not None and abs(lag) > _IN_STEP:
-            when = f"{abs(lag):.3f} s {'before' if lag > 0 else 'after'}"
+        if (late := lag(first, other)) is not None and abs(late) > IN_STEP:
+            when = f"{abs(late):.3f} s {'before' if late > 0 else 'after'}"
             raise InputError(f"{path}: started {when} {paths[0].name}. Align the files; they must share one clock.")
 
 
@@ -62,8 +62,8 @@ def _is_array(paths: Sequence[Path]) -> bool:
     if all(np.array_equal(opening, openings[0]) for opening in openings):  # copies of one file
         return False
     for anchor in openings[:3]:
-        lags = [_lag(anchor, other) for other in openings if other is not anchor]
-        if 2 * sum(lag is not None and abs(lag) <= _IN_STEP for lag in lags) >= len(lags):
+        lags = [lag(anchor, other) for other in openings if other is not anchor]
+        if 2 * sum(late is not None and abs(late) <= IN_STEP for late in lags) >= len(lags):
             return True
     return False
 
@@ -72,7 +72,7 @@ def _opening(file: AudioFile) -> np.ndarray:
     return np.concatenate([block[0] for block in islice(file.blocks(), _BLOCKS)])
 
 
-def _lag(first: np.ndarray, second: np.ndarray) -> float | None:
+def lag(first: np.ndarray, second: np.ndarray) -> float | None:
     """Seconds by which sounds come later in `second`, by GCC-PHAT; None if the two are unrelated."""
     size = 1 << (len(first) + len(second)).bit_length()
     # The taper keeps the files' own edges from lining up.

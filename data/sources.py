@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..records import RATE, Recording
-from .audio import MAX_CHANNELS, AudioFile, check_finite, check_shape, resample
+from ..records import RATE, Recording, Span
+from .audio import MAX_CHANNELS, AudioFile, check_finite, check_shape, resample, within
 
 log = logging.getLogger("beamscribe")
 
@@ -18,7 +18,12 @@ log = logging.getLogger("beamscribe")
 class Source:
     name: str  # for messages
     numbers: tuple[int, ...]  # of the microphones, as the user counts them
-    blocks: Iterator[np.ndarray]  # (channel, sample) at 16 kHz
+    blocks: Iterator[np.ndarray]  # (channel, sample)
+    rate: float  # of the recording itself; the highest, if its files differ
+    seconds: float | None = None  # of what will be read, where that is known
+
+    def read(self) -> np.ndarray:
+        return np.concatenate(list(self.blocks), 1)
 
     def select(self, wanted: Sequence[int]) -> "Source":
         if not set(wanted) <= set(self.numbers):
@@ -27,7 +32,8 @@ class Source:
         return replace(self, numbers=tuple(wanted), blocks=(block[rows] for block in self.blocks))
 
 
-def open_recording(recording: Recording) -> Source:
+def open_recording(recording: Recording, target: int = RATE) -> Source:
+    """In blocks at the rate `target`."""
     files = [AudioFile(path) for path in recording.sources]
     name = str(files[0].path) if len(files) == 1 else f"{files[0].path.parent / recording.id}"
     channels = sum(file.channels for file in files)
@@ -42,10 +48,12 @@ def open_recording(recording: Recording) -> Source:
             raise InputError(f"{name}: its microphones' files differ in length ({listed}).")
         log.warning("%s: padded the shorter files with silence (%s).", name, listed)
     numbers = recording.numbers or tuple(range(1, channels + 1))
-    return Source(name, numbers, side_by_side([file.blocks() for file in files]))
+    blocks = side_by_side([file.blocks(recording.span, target) for file in files])
+    seconds = min(max(lengths), recording.span[1] or max(lengths)) - recording.span[0] if lengths else None
+    return Source(name, numbers, blocks, max(file.rate for file in files), seconds)
 
 
-def open_array(audio: Any, rate: float) -> Source:
+def open_array(audio: Any, rate: float, span: Span = (0, None), target: int = RATE) -> Source:
     """From (channel, sample) or (sample,) values, integer or float, which are never changed."""
     array = np.asarray(audio)
     if array.ndim not in (1, 2) or array.dtype.kind not in "fiu":
@@ -56,15 +64,21 @@ def open_array(audio: Any, rate: float) -> Source:
     if len(array) > MAX_CHANNELS and len(array) > array.shape[1]:
         raise InputError(f"audio: is shaped {array.shape}, but must be (channel, sample). Transpose it: audio.T")
     check_shape("audio", len(array), rate)
-    scale = 1 if array.dtype.kind == "f" else 2.0 ** (1 - 8 * array.itemsize)
 
     def frames() -> Iterator[np.ndarray]:
         for start in range(0, array.shape[1], 2**16):
-            block = array[:, start : start + 2**16].T.astype(np.float32) * scale - (array.dtype.kind == "u")
+            block = as_frames(array[:, start : start + 2**16])
             check_finite("audio", block, rate, start)
             yield block
 
-    return Source("audio", tuple(range(1, len(array) + 1)), resample(frames(), rate, len(array)))
+    wanted = within("audio", frames(), 0, round(span[0] * rate), None if span[1] is None else round(span[1] * rate))
+    return Source("audio", tuple(range(1, len(array) + 1)), resample(wanted, rate, target), rate)
+
+
+def as_frames(array: np.ndarray) -> np.ndarray:
+    """(channel, sample) of any real type to (sample, channel) float32. Integers are scaled by their type's range."""
+    scale = 1 if array.dtype.kind == "f" else 2.0 ** (1 - 8 * array.itemsize)
+    return array.T.astype(np.float32) * scale - (array.dtype.kind == "u")
 
 
 def side_by_side(streams: Iterable[Iterator[np.ndarray]]) -> Iterator[np.ndarray]:

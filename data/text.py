@@ -2,14 +2,24 @@
 
 import bz2
 import gzip
+import io
 import lzma
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
+import unlzw3
+
 from ..errors import InputError
 
-_OPENERS: dict[str, Callable[..., IO[str]]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
+
+def _open_lzw(path: Path, mode: str, encoding: str) -> IO[str]:
+    """Unix `compress`, in which WSJ's language models come."""
+    return io.TextIOWrapper(io.BytesIO(unlzw3.unlzw(path.read_bytes())), encoding)
+
+
+_OPENERS: dict[str, Callable[..., IO[str]]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open, ".z": _open_lzw}
 
 
 def read_lines(path: Path) -> list[str]:
@@ -19,7 +29,7 @@ def read_lines(path: Path) -> list[str]:
             lines = [stripped for line in file if (stripped := line.strip())]
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from error
-    except (OSError, EOFError, lzma.LZMAError) as error:
+    except (OSError, EOFError, ValueError, lzma.LZMAError, zlib.error) as error:
         raise InputError(f"{path}: cannot be read ({getattr(error, 'strerror', None) or error}).") from error
     if lines and "\0" in lines[0]:
         raise InputError(f"{path}: is not UTF-8 text. Save it as UTF-8.")

@@ -20,18 +20,23 @@ def levelled(waveform: Tensor) -> Tensor:
 
 def speech_share(network: nn.Module, waveform: Tensor) -> Tensor:
     """The mean speech mask of each channel of (channel, sample)."""
-    return _activity(network, waveform).mean(-1)
+    return activity(network, waveform).mean(-1)
 
 
 def has_speech(network: nn.Module, waveform: Tensor, threshold: float) -> bool:
     """Whether the speech mask of (sample,) stays above `threshold` for as long as a syllable."""
-    activity = _activity(network, waveform[None])
-    return activity.shape[1] >= _SYLLABLE and bool(functional.avg_pool1d(activity, _SYLLABLE, 1).max() > threshold)
+    shares = activity(network, waveform[None])
+    return shares.shape[1] >= _SYLLABLE and bool(functional.avg_pool1d(shares, _SYLLABLE, 1).max() > threshold)
 
 
-def _activity(network: nn.Module, waveform: Tensor) -> Tensor:
+def band_mean(mask: Tensor) -> Tensor:
+    """How much of each frame of (freq, time) is speech."""
+    return mask[_BAND].mean(0)
+
+
+def activity(network: nn.Module, waveform: Tensor) -> Tensor:
     """(channel, time)."""
     spectrum = stft(waveform - waveform.mean(-1, keepdim=True))
     level = power(spectrum[:, _BAND]).mean(1)
     alive = level > 1e-3 * level.mean(-1, keepdim=True)  # a mask of next to nothing means nothing
-    return torch.stack([run_network(network, channel)[0, _BAND].mean(0) for channel in spectrum]) * alive
+    return torch.stack([band_mean(run_network(network, channel)[0]) for channel in spectrum]) * alive

@@ -1,11 +1,16 @@
 """Beamformer weights w, (..., freq, channel), from speech and noise covariances. They are applied as w^H y."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
-from .covariance import LOADING, loaded, trace, unit_trace
+from .covariance import LOADING, covariance, loaded, trace, unit_trace
 
 _DELAY_STEPS = 8  # per sample
+
+Beamformer = Callable[[Tensor, Tensor, Tensor], Tensor]
+"""Weights from the speech covariance, the noise covariance and the one-hot reference."""
 
 
 def apply_weights(weights: Tensor, spectrum: Tensor) -> Tensor:
@@ -65,6 +70,14 @@ def delay_sum_weights(cov: Tensor, reference: Tensor) -> Tensor:
     delay = ((peak / _DELAY_STEPS + size / 2) % size - size / 2).to(cov.real.dtype)
     turns = torch.arange(cov.shape[-3], device=cov.device)[:, None] * delay / size
     return likeness.gather(-2, peak).sign() * torch.exp(-2j * torch.pi * turns) / cov.shape[-1]
+
+
+def blind_filter(name: str | None, spectrum: Tensor, reference: Tensor) -> Tensor:
+    """The output without masks: of "delay_sum", or for None of the reference microphone alone."""
+    if name is None:
+        return (spectrum * reference[..., None, None]).sum(-3)
+    mixture = covariance(spectrum, torch.ones_like(spectrum.real[..., 0, :, :]))
+    return apply_weights(delay_sum_weights(mixture, reference), spectrum)
 
 
 def _times(matrix: Tensor, vector: Tensor) -> Tensor:

@@ -9,6 +9,8 @@ from torch import Tensor
 from ..records import RATE
 from .chain import Frontend
 from .channels import Fault, find_faults
+from .stft import HOP
+from .treble import fold, unfold
 from .turns import STEP, Turns
 
 _OVERLAP = 1024  # samples on each side of a cut that both blocks process; half of those after it are cross-faded
@@ -22,9 +24,12 @@ class Piece:
 
     start: int  # samples
     audio: Tensor
+    heard: Tensor  # the input, (channel, sample)
     reference: int | None  # the index of a channel; None in digital silence
     faults: tuple[Fault, ...] = ()  # timed in the recording
-    powers: Tensor | None = None  # as in `chain.Output`
+    powers: Tensor | None = None  # this and the rest are as in `chain.Output`
+    mask: Tensor | None = None
+    wide: Tensor | None = None
 
 
 @dataclass(frozen=True)
@@ -35,19 +40,26 @@ class BlockFrontend:
     check: bool = True
 
     @torch.no_grad()
-    def __call__(self, audio: Iterable[Tensor], channels: int, preferred: int = 0) -> Iterator[Piece]:
-        """audio: stretches of any length, (channel, sample). For oracle masks, as many rows of speech follow."""
+    def __call__(self, audio: Iterable[Tensor], channels: int, preferred: int = 0, scale: int = 1) -> Iterator[Piece]:
+        """audio: stretches of any length, (row, sample), whose first rows are the channels.
+
+        For oracle masks, as many rows of speech follow. With `scale`, the last rows hold the recording at that many
+        times the rate, as `treble.fold` lays it out.
+        """
         tail = None
         for start, block, before, after in self._blocks(audio, channels):
-            piece = self._enhance(block[:channels], block[channels:], preferred, start - before)
-            output = piece.audio.clone()
+            split = len(block) - scale * channels * (scale > 1)
+            wide = unfold(block[split:], scale) if scale > 1 else None
+            piece = self._enhance(block[:channels], block[channels:split], wide, preferred, start - before)
+            output = torch.cat([piece.audio[None], *([] if piece.wide is None else [fold(piece.wide[None], scale)])])
             preferred = preferred if piece.reference is None else piece.reference  # a change would jolt the phase
             if tail is not None:  # the last block's version of the samples after the cut
-                fade = torch.linspace(0, 1, len(tail) + 2).to(output)[1:-1]
-                output[before : before + len(tail)] = tail.lerp(output[before : before + len(tail)], fade)
-            end = len(output) - after
-            tail = output[end : end + after // 2]
-            yield replace(piece, start=start, audio=output[before:end])
+                cross_fade(tail, output[:, before:])
+            end = output.shape[1] - after
+            tail, own = output[:, end : end + after // 2], output[:, before:end]
+            mask = None if piece.mask is None else piece.mask[:, before // HOP : -(-end // HOP)]
+            wide = unfold(own[1:], scale)[0] if scale > 1 else None
+            yield replace(piece, start=start, audio=own[0], heard=piece.heard[:, before:end], mask=mask, wide=wide)
 
     def _blocks(self, audio: Iterable[Tensor], channels: int) -> Iterator[tuple[int, Tensor, int, int]]:
         """Each block's start, its audio with overlaps, and their lengths, however the input is split."""
@@ -74,7 +86,7 @@ class BlockFrontend:
     def _cuts(self, waveform: Tensor) -> list[tuple[int, int]]:
         """The end of each block, and its overlap with the next."""
         cuts, start = [], 0
-        for first, last in [*_silences(waveform), (waveform.shape[1], waveform.shape[1])]:
+        for first, last in [*silences(waveform, _SILENCE), (waveform.shape[1], waveform.shape[1])]:
             if first > start:
                 ends = self._turn_ends(waveform[:, start:first])
                 cuts += [(start + end, _OVERLAP) for end in ends[:-1]] + [(first, 0)]
@@ -86,24 +98,33 @@ class BlockFrontend:
     def _turn_ends(self, waveform: Tensor) -> list[int]:
         """A microphone that fails looks like a change of talker, so look again without it."""
         ends = self.turns(waveform)
-        kept = self._healthy(waveform)[0] if len(ends) > 1 else range(len(waveform))
+        kept = self.healthy(waveform)[0] if len(ends) > 1 else range(len(waveform))
         return ends if len(kept) == len(waveform) else self.turns(waveform[list(kept)])
 
-    def _healthy(self, waveform: Tensor) -> tuple[list[int], list[Fault]]:
+    def healthy(self, waveform: Tensor) -> tuple[list[int], list[Fault]]:
         faults = find_faults(waveform, self.speech_share) if self.check and len(waveform) > 1 else []
         return [c for c in range(len(waveform)) if all(fault.channel != c for fault in faults)], faults
 
-    def _enhance(self, waveform: Tensor, speech: Tensor, preferred: int, offset: int) -> Piece:
+    def _enhance(self, waveform: Tensor, speech: Tensor, wide: Tensor | None, preferred: int, offset: int) -> Piece:
         if (waveform == waveform[:, :1]).all() and waveform.shape[1] > 1:
-            return Piece(offset, torch.zeros_like(waveform[0]), None)
-        kept, faults = self._healthy(waveform)
+            silent = None if wide is None else torch.zeros_like(wide[0])
+            return Piece(offset, torch.zeros_like(waveform[0]), waveform, None, wide=silent)
+        kept, faults = self.healthy(waveform)
         first = kept.index(preferred) if preferred in kept else 0
-        output = self.frontend.process(waveform[kept], speech[kept] if len(speech) else None, first)
+        known = speech[kept] if len(speech) else None
+        output = self.frontend.process(waveform[kept], known, first, None if wide is None else wide[kept])
         timed = tuple(replace(fault, start=offset + fault.start, end=offset + fault.end) for fault in faults)
-        return Piece(offset, output.audio, kept[int(output.reference)], timed, output.powers)
+        found = kept[int(output.reference)], timed, output.powers, output.mask, output.wide
+        return Piece(offset, output.audio, waveform, *found)
 
 
-def _silences(waveform: Tensor) -> list[tuple[int, int]]:
-    """Long stretches in which every channel is exactly zero."""
+def cross_fade(old: Tensor, new: Tensor) -> None:
+    """Make (row, sample) `new` begin as `old` does, in place."""
+    shared = new[:, : old.shape[1]]
+    shared.copy_(old.lerp(shared, torch.linspace(0, 1, old.shape[1] + 2)[1:-1].to(new)))
+
+
+def silences(waveform: Tensor, longer: int) -> list[tuple[int, int]]:
+    """The stretches of more than `longer` samples in which every channel is exactly zero."""
     sound = torch.cat([torch.tensor([-1]), waveform.any(0).nonzero()[:, 0].cpu(), torch.tensor([waveform.shape[1]])])
-    return [(int(sound[gap]) + 1, int(sound[gap + 1])) for gap in (sound.diff() > _SILENCE).nonzero()[:, 0]]
+    return [(int(sound[gap]) + 1, int(sound[gap + 1])) for gap in (sound.diff() > longer + 1).nonzero()[:, 0]]

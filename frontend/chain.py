@@ -1,19 +1,17 @@
 """The front-end for one talker on healthy microphones: dereverberate, mask, beamform, post-filter."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
-from .beamformers import apply_weights, best_reference, delay_sum_weights, quadratic
-from .covariance import by_frequency, covariance, speech_and_noise
+from .beamformers import Beamformer, apply_weights, best_reference, blind_filter, quadratic
+from .covariance import Memory, by_frequency, speech_and_noise
 from .masks import MaskEstimator, OracleMasks
 from .postfilter import MaskFilter, is_clean, spatial_cues
 from .stft import istft, stft
-
-Beamformer = Callable[[Tensor, Tensor, Tensor], Tensor]
-"""Weights from the speech covariance, the noise covariance and the one-hot reference."""
+from .treble import with_treble
 
 
 @dataclass(frozen=True)
@@ -21,6 +19,9 @@ class Output:
     audio: Tensor  # (..., sample)
     reference: Tensor  # (...), the index of a channel
     powers: Tensor | None = None  # (..., before | after, speech | noise), as the masks estimate them
+    mask: Tensor | None = None  # of the speech, (..., freq, time)
+    wide: Tensor | None = None  # `audio` at a higher rate
+    memory: Memory | None = None
 
 
 class Frontend(nn.Module):
@@ -39,48 +40,73 @@ class Frontend(nn.Module):
         super().__init__()
         self.beamformer, self.masks, self.dereverb, self.postfilter = beamformer, masks, dereverb, postfilter
 
-    def forward(self, waveform: Tensor) -> Tensor:
-        return self.process(waveform).audio
+    def forward(self, waveform: Tensor, lengths: Tensor | Sequence[int] | None = None) -> Tensor:
+        """lengths: the true length of each item of (batch, channel, sample). Past it, the output is zero."""
+        if lengths is None:
+            return self.process(waveform).audio
+        counts, output = torch.as_tensor(lengths).cpu(), waveform.new_zeros(len(waveform), waveform.shape[-1])
+        if (
+            waveform.ndim != 3
+            or counts.shape != output.shape[:1]
+            or not 0 <= counts.min() <= counts.max() <= output.shape[1]
+        ):
+            raise ValueError(f"Expected a length within each item of {tuple(waveform.shape)}, found {counts.tolist()}.")
+        # Nearly every stage pools over time, so only items of one length can go through together.
+        for count in counts[counts > 0].unique().tolist():
+            output[counts == count, :count] = self.process(waveform[counts == count, :, :count]).audio
+        return output
 
-    def process(self, waveform: Tensor, speech: Tensor | None = None, preferred: int = 0) -> Output:
-        """speech: the speech alone, for oracle masks. preferred: the reference, unless another is clearly better."""
-        channels = waveform.shape[-2]
+    def without_dereverberation(self) -> "Frontend":
+        return Frontend(self.beamformer, self.masks, None, self.postfilter)
+
+    def process(
+        self,
+        waveform: Tensor,
+        speech: Tensor | None = None,
+        preferred: int = 0,
+        wide: Tensor | None = None,
+        remember: Callable[[Tensor, tuple[Tensor, Tensor], Tensor], tuple[Tensor, Tensor, Memory]] | None = None,
+    ) -> Output:
+        """speech: the speech alone, for oracle masks. preferred: the reference, unless another is clearly better.
+
+        wide: the same recording at a multiple of 16 kHz, to be enhanced too.
+        remember: for a stream, `Memory.update`. The reference then stays as it is.
+        """
+        channels, samples = waveform.shape[-2:]
         reference = torch.eye(channels).to(waveform)[preferred].expand(*waveform.shape[:-1])
-        if (self.beamformer is None or channels == 1) and not self.dereverb and not self.postfilter:
-            return Output(waveform[..., preferred, :], reference.argmax(-1))
+        beamformer = self.beamformer if channels > 1 else None
+        if beamformer is None and not self.dereverb and not self.postfilter:
+            whole = None if wide is None else wide[..., preferred, :]
+            return Output(waveform[..., preferred, :], reference.argmax(-1), wide=whole)
         # At unit level and without offset, every floor further on means the same for every recording.
         centred = waveform - waveform.mean(-1, keepdim=True)
         level = centred.detach().abs().amax((-2, -1), keepdim=True).clamp_min(1e-30)
         spectrum = heard = by_frequency(stft(centred / level))
         if self.dereverb:
             spectrum = self.dereverb(spectrum)
-        cues = powers = None
-        if self.beamformer is None or channels == 1:
-            output = spectrum[..., preferred, :, :]
-        elif isinstance(self.beamformer, str):
-            weights = delay_sum_weights(covariance(spectrum, torch.ones_like(spectrum.real[..., 0, :, :])), reference)
-            output = apply_weights(weights, spectrum)
+        cues = powers = masks = gain = memory = None
+        if not callable(beamformer):
+            output = blind_filter(beamformer, spectrum, reference)
         else:
             masks = self._masks(spectrum, heard, None if speech is None else speech / level)
-            speech_cov, noise_cov = speech_and_noise(spectrum, masks)
-            reference = best_reference(speech_cov.detach(), noise_cov.detach(), reference)
-            weights = self.beamformer(speech_cov, noise_cov, reference)
+            if remember:
+                speech_cov, noise_cov, memory = remember(spectrum, masks, level)
+            else:
+                speech_cov, noise_cov = speech_and_noise(spectrum, masks)
+                reference = best_reference(speech_cov.detach(), noise_cov.detach(), reference)
+            weights = beamformer(speech_cov, noise_cov, reference)
             output = apply_weights(weights, spectrum)
             cues = spatial_cues(spectrum, output, weights, noise_cov) if self.postfilter else None
             filters = reference[..., None, :].to(weights.dtype), weights
             powers = torch.stack([_powers(w, speech_cov, noise_cov, masks[0]) for w in filters], -2).double()
-            powers = powers * level.double().square() * waveform.shape[-1]
+            powers = powers * level.double().square() * samples
+        mask = steering = None if masks is None else masks[0]
         if self.postfilter:
-            output = output * self._gain(self.postfilter, output, cues, is_clean(heard[..., preferred, :, :]))
-        return Output(istft(output, waveform.shape[-1]) * level[..., 0], reference.argmax(-1), powers)
-
-    @staticmethod
-    def _gain(postfilter: MaskFilter, output: Tensor, cues: Tensor | None, clean: Tensor) -> Tensor:
-        """Without the cues for the items that are clean."""
-        if cues is None or clean.all():
-            return postfilter(output, None)
-        gain = postfilter(output, cues)
-        return torch.where(clean[..., None, None], postfilter(output, None), gain) if clean.any() else gain
+            gain, mask = self.postfilter(output, cues, is_clean(heard[..., preferred, :, :]))
+            output = output * gain
+        if wide is not None:
+            wide = with_treble(output, wide / level, samples, beamformer, reference, steering, gain) * level[..., 0]
+        return Output(istft(output, samples) * level[..., 0], reference.argmax(-1), powers, mask, wide, memory)
 
     def _masks(self, spectrum: Tensor, heard: Tensor, speech: Tensor | None) -> tuple[Tensor, Tensor]:
         if self.masks is None or (isinstance(self.masks, OracleMasks) and speech is None):

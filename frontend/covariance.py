@@ -1,12 +1,14 @@
 """Spatial covariance matrices, (..., freq, channel, channel)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 LOADING = 2e-5
 """Of the mean diagonal. With less, float32 rounding can leave a close-set array's covariance indefinite."""
+_EDGE = 2  # frames at a window's start that reach past it
 _WORKING_SET = 2**19
 _QUIETEST_NOISE = 1e-4  # of the speech's power
 
@@ -34,11 +36,42 @@ def covariance(spectrum: Tensor, mask: Tensor) -> Tensor:
 
 
 def speech_and_noise(spectrum: Tensor, masks: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
-    """Both covariances. Faint white noise is assumed, or clean speech would be taken for the noise and cancelled."""
-    speech, noise = (covariance(spectrum, mask) for mask in masks)
-    channels = spectrum.shape[-3]
+    return _with_floor(*(covariance(spectrum, mask) for mask in masks))
+
+
+def _with_floor(speech: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+    """Faint white noise is assumed, or clean speech would be taken for the noise and cancelled."""
+    channels = speech.shape[-1]
     white = (_QUIETEST_NOISE / channels * trace(speech))[..., None, None] * torch.eye(channels, device=noise.device)
     return speech, noise + white
+
+
+@dataclass(frozen=True)
+class Memory:
+    """Phi(t) = a Phi(t-1) + m y y^H, and the same sum of m, over the frames that have left a sliding window."""
+
+    decays: Sequence[float]  # a, for speech and for noise
+    sums: Sequence[tuple[Tensor | float, Tensor | float]] = ((0, 0), (0, 0))
+
+    def update(
+        self, spectrum: Tensor, masks: tuple[Tensor, Tensor], level: Tensor, leaving: int
+    ) -> tuple[Tensor, Tensor, "Memory"]:
+        """Both covariances of all frames so far, and the memory once the window has moved on by `leaving` frames.
+
+        spectrum: the window, (channel, freq, time), divided by `level`. Its frames count with their latest masks.
+        """
+        scale, frames, covariances, sums = level.double().square(), spectrum.shape[-1], [], []
+        for decay, mask, (product, mass) in zip(self.decays, masks, self.sums, strict=True):
+            steps = []
+            for part in slice(_EDGE, _EDGE + leaving), slice(_EDGE + leaving, frames):
+                y, count = spectrum[..., part].transpose(0, 1), len(range(frames)[part])
+                weights = mask[:, part] * decay ** torch.arange(count - 1, -1, -1, device=mask.device)
+                product = decay**count * product + hermitian_product(y, weights).to(torch.complex128) * scale
+                mass = decay**count * mass + weights.sum(-1)
+                steps.append((product, mass))
+            sums.append(steps[0])
+            covariances.append((steps[1][0] * (1 / scale / (steps[1][1] + 1e-10)[:, None, None])).to(spectrum.dtype))
+        return *_with_floor(*covariances), Memory(self.decays, sums)
 
 
 def hermitian_product(y: Tensor, weights: Tensor) -> Tensor:

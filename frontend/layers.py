@@ -1,7 +1,7 @@
 """The normalisation layer and the BLSTM that the mask networks and the acoustic model are built from."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -33,10 +33,22 @@ class Context:
     decay: float = 0.999  # of online statistics, per input frame
     shifts: dict[str, Tensor] = field(default_factory=dict)  # (batch, channel), added after the named Norm
     state: dict[str, tuple[Tensor, Tensor]] = field(default_factory=dict)  # online statistics, updated in place
+    # In a stream, frames before the span only give context, and those after it are look-ahead. The next pass goes on
+    # from the span's end, with the statistics and the forward LSTM states that this one leaves.
+    span: tuple[int, int] | None = None
+    carried: dict[int, tuple[Tensor, Tensor]] = field(default_factory=dict)
+
+    def given(self, shifts: dict[str, Tensor], state: dict[str, tuple[Tensor, Tensor]]) -> "Context":
+        return replace(self, shifts=shifts, state=state)
 
     def strided(self, stride: int) -> "Context":
         """For layers that see only every `stride`th frame."""
-        return replace(self, decay=self.decay**stride)
+        span = self.span and (self.span[0] // stride, self.span[1] // stride)
+        return replace(self, decay=self.decay**stride, span=span)
+
+    def past_blstm(self) -> "Context":
+        """A Blstm's output begins at the span."""
+        return replace(self, span=self.span and (0, self.span[1] - self.span[0]))
 
 
 class Norm(nn.Module):
@@ -83,13 +95,18 @@ class Norm(nn.Module):
     def _online(self, x: Tensor, context: Context, lengths: Tensor | None) -> Tensor:
         """m <- m + (1-a) e and v <- a v + (1-a) (s + a e^2), for a frame of mean m + e and variance s."""
         frames = x.float().reshape(*x.shape[:3], -1)
-        spread, centre = torch.var_mean(frames, -1, correction=0)
+        first, stop = context.span or (0, x.shape[2])
+        centre = frames[:, :, first:].mean(-1)
+        spread = (frames[:, :, first:] - centre[..., None]).square().mean(-1)
         start = context.state.get(self.name, (self.mean.expand(len(x), -1), self.variance.expand(len(x), -1)))
         mean = _smooth(centre, start[0], context.decay)
         error = centre - torch.cat([start[0][..., None], mean[..., :-1]], -1)
         variance = _smooth(spread + context.decay * error.square(), start[1], context.decay)
-        items, last = torch.arange(len(x)), -1 if lengths is None else lengths - 1
+        items, last = torch.arange(len(x)), stop - first - 1 if lengths is None else lengths - 1
         context.state[self.name] = mean[items, :, last].detach(), variance[items, :, last].detach()
+        mean, variance = (
+            torch.cat([s[..., None].expand(-1, -1, first), y], -1) for s, y in zip(start, (mean, variance), strict=True)
+        )
         scale = self.weight[:, None] * (variance.maximum(0.01 * self.variance[:, None]) + _EPSILON).rsqrt()
         return ((frames - mean[..., None]) * scale[..., None] + self.bias[:, None, None]).view(x.shape).to(x.dtype)
 
@@ -137,9 +154,11 @@ class Blstm(nn.Module):
         self.backwards = nn.ModuleList(nn.LSTM(size, units, batch_first=True) for size in sizes)
 
     def forward(self, x: Tensor, context: Context, lengths: Tensor | None = None) -> Tensor:
+        first, stop = context.span or (0, x.shape[1])
+        x, carried = x[:, first:], context.carried if context.span else {}
         batch, frames = x.shape[:2]
-        chunk, ahead = context.chunks or (frames, 0)
-        starts = torch.arange(0, frames, chunk, device=x.device)
+        chunk, ahead = context.chunks or (stop - first, frames - (stop - first))
+        starts = torch.arange(0, frames if context.chunks else 1, chunk, device=x.device)
         if context.chunks:
             x = functional.pad(x, (0, 0, 0, len(starts) * chunk + ahead - frames)).unfold(1, chunk + ahead, chunk).mT
         else:
@@ -155,25 +174,25 @@ class Blstm(nn.Module):
 
         for index, (forwards, backwards) in enumerate(zip(self.forwards, self.backwards, strict=True)):
             dropped = self.dropout(x)
-            past = _carry(forwards, dropped, chunk)
+            past, carried[index] = _carry(forwards, dropped, chunk, carried.get(index))
             future = reverse(backwards(reverse(dropped).flatten(0, 1))[0]).view(past.shape)
             if self.concatenate and index == len(self.forwards) - 1:
                 x = torch.cat([past, future], -1)
             else:
                 x = past + future + x if x.shape == past.shape else past + future
-        return x[:, :, :chunk].flatten(1, 2)[:, :frames]
+        return x[:, :, :chunk].flatten(1, 2)[:, :frames] if context.chunks else x[:, 0]
 
 
-def _carry(lstm: nn.Module, windows: Tensor, chunk: int) -> Tensor:
+def _carry(lstm: nn.Module, windows: Tensor, chunk: int, state: Any) -> tuple[Tensor, Any]:
     """Run forwards over (batch, window, time, feature), handing on the state at the end of each chunk."""
-    outputs, states, state = [], [], None
+    outputs, states = [], []
     for window in windows[:, :, :chunk].unbind(1):
         output, state = lstm(window, state)
         outputs.append(output)
         states.append(state)
     main = torch.stack(outputs, 1)
     if windows.shape[2] == chunk:
-        return main
-    state = tuple(torch.stack(part, 2).flatten(1, 2) for part in zip(*states, strict=True))
-    ahead = lstm(windows[:, :, chunk:].flatten(0, 1), state)[0]
-    return torch.cat([main, ahead.unflatten(0, main.shape[:2])], 2)
+        return main, state
+    ends = tuple(torch.stack(part, 2).flatten(1, 2) for part in zip(*states, strict=True))
+    ahead = lstm(windows[:, :, chunk:].flatten(0, 1), ends)[0]
+    return torch.cat([main, ahead.unflatten(0, main.shape[:2])], 2), state

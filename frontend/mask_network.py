@@ -37,7 +37,7 @@ class BlstmMasks(nn.Module):
         x = self.blstm(self.input_norm(_log_power(power), context).mT, context)
         for dense, norm in zip(self.dense, self.norms, strict=True):
             x = functional.relu6(norm(dense(self.dropout(x)).mT, context)).mT
-        return self.output(x).float().sigmoid().mT.unflatten(1, (2, BINS))
+        return self.output(x).to(power.dtype).sigmoid().mT.unflatten(1, (2, BINS))
 
 
 class _Stage(nn.Module):
@@ -93,7 +93,8 @@ class UnetMasks(nn.Module):
         for stage in reversed(self.decoder):
             skip = skips.pop()
             x = stage(x, cued)[:, : skip.shape[1]] + skip
-        speech = _spread(self.output(x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(2).float().sigmoid().square())
+        logits = self.output(x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(2).to(power.dtype)
+        speech = _spread(logits.sigmoid().square())
         return torch.stack([speech, 1 - speech], 1).mT
 
 

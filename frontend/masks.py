@@ -35,9 +35,10 @@ def binary_masks(speech: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
 
 def run_network(network: nn.Module, spectrum: Tensor, cues: Tensor | None = None) -> Tensor:
     """Masks, (..., speech | noise, freq, time), of single-channel spectra, (..., freq, time)."""
-    powers = power(spectrum).reshape(-1, *spectrum.shape[-2:]).float()
+    dtype = next(network.parameters()).dtype  # double precision passes through autocast unchanged
+    powers = power(spectrum).reshape(-1, *spectrum.shape[-2:]).to(dtype)
     with mixed_precision(spectrum.device):
-        masks = network(powers, None if cues is None else cues.reshape(-1, *cues.shape[-3:]).float())
+        masks = network(powers, None if cues is None else cues.reshape(-1, *cues.shape[-3:]).to(dtype))
     return masks.reshape(*spectrum.shape[:-2], *masks.shape[1:]).to(spectrum.real.dtype)
 
 

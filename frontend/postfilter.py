@@ -39,7 +39,9 @@ class MaskFilter(nn.Module):
         super().__init__()
         self.model, self.floor, self.strength = model, floor, strength
 
-    def forward(self, output: Tensor, cues: Tensor | None) -> Tensor:
-        """The gain for each bin of (..., freq, time)."""
-        mask = run_network(self.model, output, cues)[..., 0, :, :]
-        return self.floor + (1 - self.floor) * (mask + 1e-8) ** self.strength
+    def forward(self, output: Tensor, cues: Tensor | None, clean: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The gain and the speech mask of each bin of (..., freq, time). Items that are `clean` do without cues."""
+        mask = run_network(self.model, output, None if clean is not None and clean.all() else cues)[..., 0, :, :]
+        if cues is not None and clean is not None and clean.any() and not clean.all():
+            mask = torch.where(clean[..., None, None], run_network(self.model, output)[..., 0, :, :], mask)
+        return self.floor + (1 - self.floor) * (mask + 1e-8) ** self.strength, mask

@@ -8,20 +8,21 @@ HOP = 256
 BINS = SIZE // 2 + 1
 
 
-def stft(waveform: Tensor, hop: int = HOP) -> Tensor:
+def stft(waveform: Tensor, hop: int = HOP, size: int = SIZE) -> Tensor:
     """(..., sample) to (..., freq, time), with frame t centred on sample t * hop."""
-    window = torch.hann_window(SIZE, dtype=waveform.dtype, device=waveform.device)
+    window = torch.hann_window(size, dtype=waveform.dtype, device=waveform.device)
     # One frame past the end keeps the last samples well covered, so that a filter cannot blow them up.
-    padded = torch.nn.functional.pad(waveform, (SIZE // 2, SIZE // 2 + hop - 1))
-    return torch.fft.rfft(padded.unfold(-1, SIZE, hop) * window).mT
+    padded = torch.nn.functional.pad(waveform, (size // 2, size // 2 + hop - 1))
+    return torch.fft.rfft(padded.unfold(-1, size, hop) * window).mT
 
 
 def istft(spectrum: Tensor, samples: int) -> Tensor:
-    """(..., freq, time) to (..., samples)."""
-    window = torch.hann_window(SIZE, dtype=spectrum.real.dtype, device=spectrum.device)
+    """(..., freq, time) to (..., samples), of frames that overlap by three quarters."""
+    size = 2 * (spectrum.shape[-2] - 1)
+    window = torch.hann_window(size, dtype=spectrum.real.dtype, device=spectrum.device)
     frames = torch.fft.irfft(spectrum.mT) * window
-    overlap = _overlap_add(window.square().expand(frames.shape[-2], SIZE))
-    kept = slice(SIZE // 2, SIZE // 2 + samples)
+    overlap = _overlap_add(window.square().expand(frames.shape[-2], size))
+    kept = slice(size // 2, size // 2 + samples)
     return _overlap_add(frames)[..., kept] / overlap[kept]
 
 
@@ -31,7 +32,7 @@ def power(spectrum: Tensor) -> Tensor:
 
 def _overlap_add(frames: Tensor) -> Tensor:
     count, parts = frames.shape[-2], SIZE // HOP
-    total = frames.new_zeros(*frames.shape[:-2], count + parts - 1, HOP)
-    for index, part in enumerate(frames.split(HOP, -1)):
+    total = frames.new_zeros(*frames.shape[:-2], count + parts - 1, frames.shape[-1] // parts)
+    for index, part in enumerate(frames.chunk(parts, -1)):
         total[..., index : index + count, :] += part
     return total.flatten(-2)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,24 +15,39 @@ import torch
 from omegaconf import DictConfig
 
 from ..data.audio import headroom
-from ..data.inputs import find_inputs
-from ..data.sources import Source, open_array, open_recording, side_by_side
-from ..errors import InputError
 from ..frontend.activity import has_speech, levelled
 from ..frontend.blocks import Piece
 from ..frontend.chain import Frontend
 from ..frontend.masks import OracleMasks
-from ..records import RATE, Enhanced, Hypothesis, Recording, Transcript
+from ..records import RATE, Enhanced, Hypothesis, Transcript
 from .build import build_frontend, mask_loader, prepare_device
 from .config import compose
-from .settings import BACKEND, FRONTEND, MACHINE
+from .reading import Audio, Reading, open_audio
+from .rendering import render
+from .settings import BACKEND, FRONTEND, MACHINE, SPAN
 from .summary import Summary
 
 if TYPE_CHECKING:
+    from ..backend.adaptation.speaker import Adapter, Speaker
     from ..backend.recogniser import Recogniser
+    from .stream import Stream
 
-Audio = np.ndarray | torch.Tensor | str | os.PathLike[str] | list[str] | list[Path] | Recording
-"""Samples shaped (channel, sample); or a file, a folder or a list of files that holds one recording."""
+File = str | os.PathLike[str]
+
+
+@dataclass
+class Run:
+    """A recording on its way through the pipeline. All else fills as `blocks` is read."""
+
+    summary: Summary
+    blocks: Iterator[np.ndarray]  # of enhanced audio, which may exceed full scale
+    rate: int
+    seconds: float | None  # how long it will be, where that is known
+    candidates: list[list[Hypothesis]] = field(default_factory=list)  # for each stretch of speech, best first
+
+    @property
+    def transcript(self) -> Transcript:
+        return Transcript(tuple(best for best, *_ in self.candidates if best.words))
 
 
 class Pipeline:
@@ -41,15 +56,15 @@ class Pipeline:
     def __init__(self, config: DictConfig, recognise: bool = False) -> None:
         """With `recognise`, the recogniser is loaded now rather than on first use."""
         self.config, self.device = config, prepare_device(config)
-        self._mask_network = mask_loader(self.device)
-        self._blocks = build_frontend(config, self._mask_network)
+        self.mask_network = mask_loader(self.device)
+        self.blocks = build_frontend(config, self.mask_network, self.device)
         if recognise:
-            _ = self.recogniser
+            _ = self.adapter
 
     @property
     def frontend(self) -> Frontend:
         """The front-end as a batched, differentiable module, without the channel check and the cutting into turns."""
-        return self._blocks.frontend
+        return self.blocks.frontend
 
     @cached_property
     def recogniser(self) -> Recogniser:
@@ -57,104 +72,107 @@ class Pipeline:
 
         return build_recogniser(self.config, self.device)
 
+    @cached_property
+    def adapter(self) -> Adapter:
+        from .build_adapter import build_adapter
+
+        return build_adapter(self.config, self.recogniser, self.device)
+
     def enhance(self, audio: Audio, rate: float | None = None) -> Enhanced:
-        summary, blocks = self.enhance_blocks(audio, rate)
-        samples = np.concatenate([np.zeros(0, np.float32), *blocks])
+        run = self.start(audio, rate)
+        samples = np.concatenate([np.zeros(0, np.float32), *run.blocks])
         samples *= headroom(float(max(samples.max(initial=0), -samples.min(initial=0))))
-        return Enhanced(samples, **summary.fields())
+        return Enhanced(samples, **run.summary.fields(), rate=run.rate)
 
-    def enhance_blocks(self, audio: Audio, rate: float | None = None) -> tuple[Summary, Iterator[np.ndarray]]:
-        """For output too long to hold: blocks that may exceed full scale, and a summary that fills as they are read."""
-        summary, pieces = self._pieces(audio, rate)
-        return summary, (piece.audio.cpu().numpy() for piece in pieces)
+    def transcribe(self, audio: Audio, rate: float | None = None, profile: File | None = None) -> Transcript:
+        return self.transcribe_speaker([audio], rate, profile)[0]
 
-    def transcribe(self, audio: Audio, rate: float | None = None) -> Transcript:
-        segments, blocks = self.transcribe_blocks(audio, rate)
-        deque(blocks, maxlen=0)
-        return Transcript(tuple(segments))
+    def transcribe_speaker(
+        self, recordings: Sequence[Audio], rate: float | None = None, profile: File | None = None
+    ) -> list[Transcript]:
+        """Adapts to all recordings together. A `profile` that exists is used instead; otherwise it is written."""
+        speaker, runs = self.speaker(profile), []
+        for audio in recordings:
+            runs.append(self.start(audio, rate, speaker))
+            deque(runs[-1].blocks, maxlen=0)
+        self.settle(speaker, profile)
+        return [run.transcript for run in runs]
 
-    def transcribe_blocks(
-        self, audio: Audio, rate: float | None = None
-    ) -> tuple[list[Hypothesis], Iterator[np.ndarray]]:
-        """The blocks of `enhance_blocks`, and a list of segments that fills as they are read."""
-        segments: list[Hypothesis] = []
+    def stream(self, channels: int, rate: float = RATE, words: bool = True) -> Stream:
+        """For live audio. Without `words`, it only enhances."""
+        from .stream import Stream
 
-        def blocks() -> Iterator[np.ndarray]:
-            for piece in self._pieces(audio, rate)[1]:
-                segments.extend(self._recognise(piece))
-                yield piece.audio.cpu().numpy()
+        return Stream(self, channels, rate, words)
 
-        return segments, blocks()
+    def speaker(self, profile: File | None = None, best: int = 1) -> Speaker:
+        from ..backend.adaptation.speaker import Speaker
+        from .profiles import open_profile
+
+        return Speaker(self.adapter, open_profile(Path(profile), self.config, self.device) if profile else None, best)
+
+    def settle(self, speaker: Speaker, profile: File | None = None) -> None:
+        """Complete the transcripts of the speaker's runs."""
+        from .profiles import save_profile
+
+        conditioning = speaker.settle()
+        if profile and not os.path.exists(profile):
+            save_profile(Path(profile), self.config, conditioning)
+
+    def start(
+        self,
+        audio: Audio,
+        rate: float | None = None,
+        speaker: Speaker | None = None,
+        watch: Callable[[Piece, bool], None] | None = None,
+    ) -> Run:
+        """For output too long to hold. With a `speaker`, it is recognised too.
+
+        watch: is shown each block as the front-end leaves it, and whether it holds speech.
+        """
+        reading = self.open(audio, rate)
+        summary, candidates = Summary(reading.name, reading.numbers, reading.offset), list[list[Hypothesis]]()
+
+        def turns() -> Iterator[tuple[Piece, bool]]:
+            for piece in summary.gather(self.pieces(reading)):
+                speech = (speaker is not None or self.config.output.loudness is not None) and self.has_speech(piece)
+                if speech and speaker is not None:
+                    deliver = partial(_deliver, candidates, reading.offset + piece.start / RATE)
+                    speaker.hear(levelled(piece.audio), deliver)
+                if watch:
+                    watch(piece, speech)
+                yield piece, speech
+
+        return Run(
+            summary,
+            render(turns(), reading, self.config.output.loudness),
+            reading.output_rate,
+            reading.seconds,
+            candidates,
+        )
+
+    def open(self, audio: Audio, rate: float | None = None) -> Reading:
+        return open_audio(audio, rate, self.config, isinstance(self.frontend.masks, OracleMasks))
+
+    def pieces(self, reading: Reading) -> Iterator[Piece]:
+        tensors = (torch.from_numpy(block).to(self.device) for block in reading.blocks)
+        return self.blocks(tensors, len(reading.numbers), reading.preferred, reading.scale)
 
     @torch.no_grad()
-    def _recognise(self, piece: Piece) -> list[Hypothesis]:
-        """The best hypothesis, timed in the recording, if it has any words."""
-        waveform, offset = levelled(piece.audio), piece.start / RATE
-        if piece.reference is None or not has_speech(self._mask_network("unet"), waveform, self.config.speech_floor):
-            return []
-        best = self.recogniser(waveform)[0]
-        words = [replace(w, start=round(w.start + offset, 3), end=round(w.end + offset, 3)) for w in best.words]
-        return [replace(best, words=tuple(words))] if words else []
-
-    def _pieces(self, audio: Audio, rate: float | None) -> tuple[Summary, Iterator[Piece]]:
-        recording = _as_recording(audio, rate)
-        if recording is None:
-            assert rate is not None
-            source = self._choose(open_array(_as_array(audio), rate))
-        else:
-            source = self._choose(open_recording(recording))
-        blocks = source.blocks
-        if isinstance(self.frontend.masks, OracleMasks):
-            if recording is None or not recording.speech_images:
-                raise InputError(f"{source.name}: masks=oracle needs the speech alone, as in CHiME-4's isolated_ext.")
-            speech = self._choose(open_recording(replace(recording, sources=recording.speech_images)))
-            blocks = side_by_side([blocks, speech.blocks])
-        wanted = self.config.track.reference
-        preferred = source.numbers.index(wanted) if wanted in source.numbers else 0
-        tensors = (torch.from_numpy(block).to(self.device) for block in blocks)
-        summary = Summary(source.name, source.numbers)
-        return summary, summary.gather(self._blocks(tensors, len(source.numbers), preferred))
-
-    def _choose(self, source: Source) -> Source:
-        if self.config.channels is not None:
-            source = source.select(self.config.channels)
-        track, found = self.config.track, len(source.numbers)
-        if track.microphones not in (None, found):
-            advice = f"Name {track.microphones} with channels=[...]" if found > track.microphones else "Use track=any"
-            raise InputError(f"{source.name}: has {found} channels, but track={track.name}. {advice}.")
-        return source
+    def has_speech(self, piece: Piece) -> bool:
+        network = self.mask_network(self.config.speech_model)
+        return piece.reference is not None and has_speech(network, levelled(piece.audio), self.config.speech_floor)
 
 
-def _as_array(audio: object) -> object:
-    if isinstance(audio, torch.Tensor):
-        return (audio.float() if audio.is_floating_point() else audio).numpy(force=True)
-    return audio
+def _deliver(candidates: list[list[Hypothesis]], offset: float, hypotheses: list[Hypothesis]) -> None:
+    if hypotheses:
+        candidates.append([hypothesis.later(offset) for hypothesis in hypotheses])
 
 
-def _as_recording(audio: Audio, rate: float | None) -> Recording | None:
-    """None for samples."""
-    if isinstance(audio, Recording):
-        return audio
-    items = audio if isinstance(audio, list | tuple) else [audio]
-    paths = [Path(item) for item in items if isinstance(item, str | os.PathLike)]
-    if not paths:
-        if not isinstance(rate, int | float | np.number):
-            raise InputError("audio: samples need their rate, as in enhance(audio, 16000).")
-        return None
-    if rate is not None:
-        raise InputError(f"{paths[0]}: a file has its own rate; leave rate out.")
-    inputs = find_inputs(paths, join=len(paths) > 1)
-    if inputs.failures:
-        raise inputs.failures[0]
-    if len(inputs.recordings) != 1:
-        raise InputError(f"{paths[0]}: holds {len(inputs.recordings)} recordings. Pass one, or a list of its files.")
-    return inputs.recordings[0]
-
-
-def load(*overrides: str) -> Pipeline:
+def load(*overrides: str, config_dir: File | None = None) -> Pipeline:
     """A pipeline with the command line's settings, such as `load("track=6ch", "frontend=mvdr")`."""
     recognise = any(word.lstrip("+").startswith(BACKEND) for word in overrides)
-    return Pipeline(compose(overrides, allowed=(*FRONTEND, *BACKEND, *MACHINE)), recognise)
+    allowed = *FRONTEND, *BACKEND, *SPAN, *MACHINE, "output", "stream"
+    return Pipeline(compose(overrides, allowed=allowed, folder=Path(config_dir) if config_dir else None), recognise)
 
 
 _default = lru_cache(1)(load)

@@ -1,6 +1,6 @@
 """Constructing the front-end and its networks from the config."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,20 +11,14 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig
 from torch import nn
 
-from ..data.checkpoint import ASSETS
 from ..errors import ConfigError
 from ..frontend.activity import speech_share
 from ..frontend.blocks import BlockFrontend
 from ..frontend.chain import Frontend
 from ..frontend.mask_network import ARCHITECTURES
 from ..frontend.turns import Turns
+from .models import model_path
 from .weights import load_network
-
-
-def model_path(name: str, kind: str) -> Path:
-    """The shipped model of this name, or else the user's file or folder."""
-    shipped = ASSETS / f"{kind}-{name}.safetensors"
-    return shipped if name.isalnum() and shipped.exists() else Path(name).expanduser()
 
 
 def prepare_device(config: DictConfig) -> torch.device:
@@ -47,12 +41,14 @@ def mask_loader(device: torch.device) -> Callable[[str], nn.Module]:
     return cache(lambda name: load_network(model_path(name, "masks"), "masks", mask_network)[0].to(device))
 
 
-def build_frontend(config: DictConfig, network: Callable[[str], nn.Module]) -> BlockFrontend:
+def build_frontend(config: DictConfig, network: Callable[[str], nn.Module], device: torch.device) -> BlockFrontend:
     def stage(group: str) -> Any:
         """Our own stages are handed the network that their `model` names."""
-        node = config.get(group)
-        ours = node and "model" in node and node._target_.startswith("beamscribe.")
-        return build_stage(group, node, **{"model": network(node.model)} if ours else {}) if node else None
+        if not (node := config.get(group)):
+            return None
+        if not str(node.get("_target_")).startswith("beamscribe."):
+            return build_outside(group, node, group, device)
+        return build_stage(group, node, model=network(node.model)) if "model" in node else build_stage(group, node)
 
     beamformer = config.frontend.beamformer
     if isinstance(beamformer, DictConfig):
@@ -60,11 +56,27 @@ def build_frontend(config: DictConfig, network: Callable[[str], nn.Module]) -> B
     elif config.get("masks"):
         raise ConfigError("masks= cannot apply: this frontend uses no masks. Use frontend=gev or frontend=mvdr.")
     frontend = Frontend(beamformer, stage("masks"), stage("dereverb"), stage("postfilter")).eval()
-    return BlockFrontend(frontend, Turns(**config.turns), lambda x: speech_share(network("unet"), x), config.check)
+    turns = Turns(**config.turns)
+    return BlockFrontend(frontend, turns, lambda x: speech_share(network(config.speech_model), x), config.check)
 
 
-def build_stage(group: str, node: DictConfig, **arguments: object) -> Any:
+def build_stage(group: str, node: DictConfig, ours: Collection[str] = (), **arguments: object) -> Any:
+    """`ours`: the keys of `node` that are no arguments of its class."""
+    if not node.get("_target_"):
+        raise ConfigError(f"{group}: needs a class. Name it with {group}._target_=module.Class")
     try:
-        return instantiate(node, **arguments)
+        return instantiate({key: value for key, value in node.items() if key not in ours}, **arguments)
     except InstantiationException as error:
         raise ConfigError(f"{group}: {' '.join(str(error).splitlines()[:2])}") from error
+
+
+def build_outside(group: str, node: DictConfig, kind: str, device: torch.device) -> Any:
+    """A stage from outside the package, with the `weights` that `train` gave it. No class is ever named by a file."""
+    stage = build_stage(group, node, ("weights",))
+    if not isinstance(stage, nn.Module):
+        if node.get("weights"):
+            raise ConfigError(f"{group}.weights cannot apply: {node._target_} is no torch module.")
+        return stage
+    if node.get("weights"):
+        load_network(Path(node.weights).expanduser(), kind, lambda **_: stage)
+    return stage.to(device).eval()

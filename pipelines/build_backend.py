@@ -1,39 +1,40 @@
 """Constructing a recogniser from the config. Apart from `build`, because `enhance` does without numba."""
 
+import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from omegaconf import DictConfig
 
+from ..backend.features import HOP
 from ..backend.lexicon import Lexicon
+from ..backend.lstm_lm import LstmLm, Rescorer
 from ..backend.pretrained import Wav2vec2, Whisper
-from ..backend.recogniser import CtcRecogniser, Recogniser, emit
+from ..backend.recogniser import CtcRecogniser, Decoder, Recogniser, WrbnRecogniser
 from ..backend.search import Search
 from ..backend.wrbn import Wrbn
 from ..errors import ConfigError, InputError
-from .build import build_stage, model_path
+from ..frontend.layers import Context
+from ..records import RATE
+from .build import build_outside
 from .language_model import lexicon_for, load_ngram, read_words
+from .models import model_path
 from .weights import load_network
-
-_GROUPS = {"wrbn": ("bn", "lm"), "wav2vec2": ("lm",), "whisper": ()}
 
 
 def build_recogniser(config: DictConfig, device: torch.device) -> Recogniser:
     backend = config.backend
     if "_target_" in backend:
-        return build_stage("backend", backend)
-    for group in ("bn", "lm"):
-        if config.get(group) and group not in _GROUPS[backend.name]:
-            raise ConfigError(f"{group}= cannot apply to backend={backend.name}.")
+        return build_outside("backend", backend, "acoustic", device)
     if backend.name == "wrbn":
-        network = load_network(model_path(backend.model, "acoustic"), "acoustic", Wrbn)[0].to(device)
-        return CtcRecogniser(partial(emit, network, mode=config.bn.mode), build_search(config.lm, network.units))
+        network = load_acoustic(backend.model, device)
+        context = Context(config.bn.mode, decay=math.exp(-HOP / RATE / config.bn.get("seconds", 1)))
+        return WrbnRecogniser(network, build_decoder(config.lm, network.units, device), context)
     if backend.name == "wav2vec2":
         model = Wav2vec2(*_pretrained(backend, "AutoModelForCTC", device))
-        return CtcRecogniser(model, build_search(config.lm, model.lexicon))
+        return CtcRecogniser(model, build_decoder(config.lm, model.lexicon, device))
     if config.turns.longest > 30:
         raise ConfigError("turns.longest: Whisper hears at most 30 seconds at a time.")
     loaded = _pretrained(backend, "WhisperForConditionalGeneration", device, attn_implementation="eager")
@@ -43,7 +44,11 @@ def build_recogniser(config: DictConfig, device: torch.device) -> Recogniser:
         raise ConfigError(f"backend.language={backend.language}: {error}.") from error
 
 
-def build_search(config: DictConfig, units: str | Callable[[Sequence[str]], Lexicon]) -> Search:
+def load_acoustic(name: str, device: torch.device) -> Wrbn:
+    return load_network(model_path(name, "acoustic"), "acoustic", Wrbn)[0].requires_grad_(False).to(device)
+
+
+def build_decoder(config: DictConfig, units: str | Callable[[Sequence[str]], Lexicon], device: torch.device) -> Decoder:
     """config: the `lm` group. units: the name of our own, or what spells a vocabulary in another model's."""
     ngram, ready = load_ngram(model_path(config.model, "lm"))
     own = read_words(Path(config.words)) if config.words else {}
@@ -51,7 +56,12 @@ def build_search(config: DictConfig, units: str | Callable[[Sequence[str]], Lexi
     lexicon = (
         units(ngram.vocabulary) if callable(units) else lexicon_for(ngram.vocabulary, units, ready.get(units), own)
     )
-    return Search(lexicon, ngram, config.lm_weight, config.word_bonus, config.beam, config.max_tokens)
+    search = Search(lexicon, ngram, config.lm_weight, config.word_bonus, config.beam, config.max_tokens)
+    if not config.get("lstm"):
+        return Decoder(search)
+    model = load_network(model_path(config.lstm, "lstm"), "lstm", LstmLm)[0].to(device)
+    share = model.share if config.lstm_share is None else config.lstm_share
+    return Decoder(search, Rescorer(model, ngram, share), config.candidates)
 
 
 def _pretrained(backend: DictConfig, kind: str, device: torch.device, **options: str) -> tuple[Any, Any]:

@@ -1,7 +1,8 @@
 """Composing the config from `key=value` words, with every mistake reported in one line."""
 
 import difflib
-import math
+import os
+import sys
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,24 +18,20 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from ..errors import ConfigError
+from .config_checks import check_value, reconcile
 
-_PATH_KEYS = (".model", ".init", ".cache", ".dictionary", "lm.words")
-_SIGNED = ("word_bonus", "threshold")
-_ZERO_ALLOWED = (
-    "seed",
-    "penalty",
-    "weight",
-    "floor",
-    "strength",
-    "clean",
-    "enhanced",
-    "dropout",
-    "decay",
-    "warmup",
-    "save_seconds",
+_PATH_KEYS = (
+    ".model",
+    ".init",
+    ".cache",
+    ".dictionary",
+    ".weights",
+    "lm.words",
+    "lm.lstm",
+    "train.lm",
+    "_model",
+    "sweep.dir",
 )
-_FRACTIONS = ("floor", "clean", "enhanced", "dropout", "cooldown")
-_NULLABLE_COUNTS = ("threads", "microphones", "reference", "projection")
 
 
 def compose(
@@ -46,13 +43,17 @@ def compose(
     """
     search_path = create_config_search_path("pkg://beamscribe.conf")
     if folder is not None:
+        if not folder.is_dir():
+            raise ConfigError(f"{folder}: no such config folder.")
         search_path.prepend("command-line", f"file://{folder.resolve()}")
+        if str(folder.resolve()) not in sys.path:  # the classes that its files name may lie beside them
+            sys.path.append(str(folder.resolve()))
     loader = ConfigLoaderImpl(search_path)
     groups = {group: loader.get_group_options(group) for group in loader.list_groups("") if group != "hydra"}
 
     def load(words: Sequence[str]) -> DictConfig:
         try:
-            config = loader.load_configuration(root, [_quoted(word) for word in words], RunMode.RUN, from_shell=False)
+            config = loader.load_configuration(root, [quoted(word) for word in words], RunMode.RUN, from_shell=False)
             with open_dict(config):
                 del config["hydra"]
             OmegaConf.to_container(config, resolve=True)
@@ -65,9 +66,12 @@ def compose(
         if word.partition("=")[2] not in (options := groups[_key(word)]):
             raise ConfigError(f"{word}: no such choice. Choose from {', '.join(options)}.")
     _check_applicable(overrides, allowed)
+    classes = [_key(word).removesuffix("._target_") for word in overrides if _key(word).endswith("._target_")]
+    named = {_key(word) for word in choices}
+    choices += [f"{group}=custom" for group in classes if group not in named and "custom" in groups.get(group, ())]
     defaults = load(choices)
     known = dict(_leaves(OmegaConf.to_container(defaults)))
-    values = [word for word in overrides if word not in choices]
+    values = [word.lstrip("+") if _key(word) in known else word for word in overrides if word not in choices]
     for word in values:
         # A stage may take arguments that its file does not list; its constructor checks those.
         if _key(word) not in known and not (
@@ -80,20 +84,22 @@ def compose(
     config = load([*choices, *values]) if values else defaults
     for key, value in _leaves(OmegaConf.to_container(config)):
         if key in known and value != known[key]:
-            _check_value(key, value, known[key])
+            check_value(key, value, known[key])
+    if root == "config":
+        reconcile(config, overrides)
     return config
 
 
 def sweep(overrides: Sequence[str]) -> list[list[str]]:
     """Every combination of the values in words such as `track=2ch,6ch` or `lm.beam=range(8,12)`."""
-    words = [_quoted(word) if Path(word.partition("=")[2]).exists() else word for word in overrides]
+    words = [quoted(word) if os.path.exists(word.partition("=")[2]) else word for word in overrides]
     try:
         return BasicSweeper.split_arguments(OverridesParser.create().parse_overrides(words), None)[0]
     except HydraException as error:
         raise ConfigError(f"{' '.join(overrides)}: {str(error).splitlines()[0]}") from error
 
 
-def _quoted(word: str) -> str:
+def quoted(word: str) -> str:
     """Protect a path from Hydra's grammar."""
     key, _, value = word.partition("=")
     if not key.endswith(_PATH_KEYS) or value == "null" or value[:1] in ("'", '"'):
@@ -120,34 +126,3 @@ def _check_applicable(overrides: Sequence[str], allowed: Collection[str] | None)
 def _leaves(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in node.items():
         yield from _leaves(value, f"{prefix}{key}.") if isinstance(value, dict) else [(f"{prefix}{key}", value)]
-
-
-def _check_value(key: str, value: Any, default: Any) -> None:
-    """A value must be of its default's kind, and a number must be in range."""
-    if key.endswith(_NULLABLE_COUNTS):
-        wanted, fits = "a whole number from 1, or null", value is None or (type(value) is int and value > 0)
-    elif key == "channels":
-        numbers = isinstance(value, list) and all(type(number) is int and number > 0 for number in value)
-        wanted, fits = (
-            "a list of different microphones from 1, such as [1,2,5]",
-            numbers and 0 < len(value) == len({*value}),
-        )
-    elif key == "format":
-        wanted, fits = "a name or a list of names", isinstance(value, str | list)
-    elif type(default) in (int, float):
-        low, high = -math.inf if key.endswith(_SIGNED) else 0, 1 if key.endswith(_FRACTIONS) else math.inf
-        zero = key.endswith(_ZERO_ALLOWED)
-        wanted = "a whole number" if type(default) is int else "a number"
-        wanted += (" from 0" if zero else " above 0") * (low == 0) + " up to 1" * (high == 1)
-        fits = type(value) in (int, type(default)) and (low < value <= high or (zero and value == 0))
-    elif isinstance(default, list):
-        numbers = isinstance(value, list) and all(type(number) in (int, float) for number in value)
-        wanted, fits = (
-            f"a list like {default}",
-            numbers and (len(value) == 2 if key.endswith("snr") else len(value) > 1),
-        )
-    else:
-        wanted = "true or false" if type(default) is bool else "text"
-        fits = type(value) is (bool if type(default) is bool else str)
-    if not fits:
-        raise ConfigError(f"{key}={value}: must be {wanted}.")

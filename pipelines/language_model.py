@@ -26,7 +26,7 @@ def save_language_model(path: Path, ngram: Ngram, lexicon: Lexicon, units: str) 
 
 def load_ngram(path: Path) -> tuple[Ngram, dict[str, Lexicon]]:
     """From an ARPA file, or from one of ours, which also holds a ready lexicon for one kind of unit."""
-    if ".arpa" in path.name.lower() or path.suffix.lower() in (".lm", ".gz"):
+    if ".arpa" in path.name.lower() or path.suffix.lower() in (".lm", ".gz", ".z"):
         return Ngram.of(read_arpa(path)), {}
     arrays, settings = checkpoint.load(path, KIND)
     try:

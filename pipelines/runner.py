@@ -1,59 +1,114 @@
-"""The one loop over recordings, and the folder that its results go to."""
+"""The one loop over recordings: it groups them by speaker, shards, resumes and runs workers. It needs no torch."""
 
 import logging
 import os
-from argparse import Namespace
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, Protocol, TypeVar
 
 from omegaconf import DictConfig, OmegaConf
 
 from ..data.atomic import write_text
-from ..data.inputs import find_inputs
 from ..errors import InputError, describe
 from ..records import Recording
+from .journal import Journal, Result, fingerprint, stamp
 from .progress import track
+from .workers import Group, cores, in_order
 
 log = logging.getLogger("beamscribe")
-Result = TypeVar("Result")
+Value = TypeVar("Value")
+_BYTES_PER_WORKER = 30e6  # of input: about what pays for a worker's start
+_MOST_WORKERS = 8  # unless more are asked for; each needs about 700 MB
+
+
+class Work(Protocol):
+    """What a command does. It is pickled for each worker, before `prepare`."""
+
+    def prepare(self) -> None:
+        """Load the models, if that has not been done."""
+
+    def __call__(self, group: Group) -> list[Result]: ...
+
+
+def attempt(step: Callable[..., Value], *arguments: Any) -> Value | Result:
+    """A bad file fails its own recording alone."""
+    try:
+        return step(*arguments)
+    except (InputError, OSError) as error:
+        return {"error": describe(error)}
 
 
 class Batch:
-    """A recording that fails is reported in one line, and the rest are still done."""
+    """Recordings for which `together` gives the same key are done in one shard and by one worker."""
 
-    def __init__(self, recordings: Sequence[Recording], config: DictConfig, folder: Path | None) -> None:
+    def __init__(
+        self,
+        recordings: Sequence[Recording],
+        config: DictConfig,
+        folder: Path | None,
+        together: Callable[[Recording], Hashable] = attrgetter("id"),
+    ) -> None:
         self.recordings, self.config, self.folder, self.done, self.failed = recordings, config, folder, 0, 0
-        self._inputs = {_identity(path) for recording in recordings for path in recording.sources} - {None}
+        groups = defaultdict(list)
+        for recording in recordings:
+            groups[together(recording)].append(recording)
+        part, parts = map(int, (config.shard or "1/1").split("/"))
+        self.groups = list(groups.values())
+        self.own, self.results = self.groups[part - 1 :: parts], dict[str, Result]()
+        self.journal: Journal | None = None
 
-    @classmethod
-    def of_inputs(cls, config: DictConfig, arguments: Namespace) -> "Batch":
-        choice = {"join": arguments.join, "track": config.track.name, "subset": config.set}
-        inputs = find_inputs(arguments.paths, skip=arguments.all_output, **choice)
-        batch = cls(inputs.recordings, config, arguments.output)
-        for failure in inputs.failures:
-            batch._report(failure)
-        return batch
-
-    def target(self, recording: Recording, suffix: str) -> Path:
-        """Where a recording's output goes."""
-        assert self.folder is not None
-        path = self.folder / f"{recording.id}{suffix}"
-        if _identity(path) in self._inputs:
-            raise InputError(f"{path}: is an input, and the output would replace it. Choose another folder with -o.")
-        return path
-
-    def run(self, work: Callable[[Recording], Result], label: str) -> Iterator[tuple[Recording, Result]]:
+    def run(self, work: Work, label: str, *identity: object) -> Iterator[tuple[Recording, Result]]:
+        """This shard's successes, in the order given. `identity`: whatever else than the config shapes a result."""
+        if self.folder is not None:
+            self.journal = Journal(self.folder, fingerprint(self.config, label, *identity))
+        found = (self.journal.read(group) if self.journal else None for group in self.own)
+        stored = [results if results and not any("error" in r for r in results) else None for results in found]
+        todo = [group for group, results in zip(self.own, stored, strict=True) if results is None]
+        if skipped := sum(map(len, self.own)) - sum(map(len, todo)):
+            log.info("Skipping %d recording%s that an earlier run finished.", skipped, "s" * (skipped > 1))
+        workers = self._workers(todo)
+        if todo and workers == 1:
+            work.prepare()
         if self.folder is not None and self.recordings:
             save_config(self.folder, self.config)
-        for recording in track(self.recordings, label):
-            try:
-                result = work(recording)
-            except (InputError, OSError) as error:
-                self._report(error)
-            else:
-                self.done += 1
-                yield recording, result
+        fresh = in_order(_Journalled(work, self.journal), todo, workers, self.config.get("threads"))
+        ticks, mine = track(todo, label), {recording.id for group in self.own for recording in group}
+        waiting = [recording for recording in reversed(self.recordings) if recording.id in mine]
+        with closing(fresh), closing(ticks):
+            for group, results in zip(self.own, stored, strict=True):
+                if results is None:
+                    next(ticks)
+                    results = next(fresh)
+                self.results |= {recording.id: result for recording, result in zip(group, results, strict=True)}
+                while waiting and (result := self.results.get(waiting[-1].id)) is not None:
+                    recording = waiting.pop()
+                    if "error" in result:
+                        self.report(result["error"])
+                    else:
+                        self.done += 1
+                        yield recording, result
+
+    def merge(self, write: Callable[[list[Recording], Mapping[str, Result]], None]) -> None:
+        """Write what sums up the run, over every shard that has finished in this folder."""
+        self._gather()
+        while present := [recording for recording in self.recordings if recording.id in self.results]:
+            write(present, self.results)
+            if not self._gather():  # another shard may have ended meanwhile, and its summary just been replaced
+                break
+        if len(present) < len(self.recordings):
+            counts = len(present), len(self.recordings)
+            log.info("%d of %d recordings are done. The last shard to end in this folder merges them all.", *counts)
+        elif self.folder is not None and self.config.shard is None:
+            for left in self.folder.rglob(".*.partial"):  # by a run that was killed
+                left.unlink(missing_ok=True)
+
+    def report(self, error: str) -> None:
+        self.failed += 1
+        log.error("%s", error)
 
     def status(self) -> int:
         """The exit status, after a line that counts the failures."""
@@ -61,9 +116,50 @@ class Batch:
             log.error("%d of %d inputs failed.", self.failed, self.done + self.failed)
         return int(self.failed > 0)
 
-    def _report(self, error: Exception) -> None:
-        self.failed += 1
-        log.error("%s", describe(error))
+    def _gather(self) -> bool:
+        """Whether other shards had new results."""
+        before = len(self.results)
+        for group in self.groups:
+            if self.journal and group[0].id not in self.results and (results := self.journal.read(group)):
+                self.results |= {recording.id: result for recording, result in zip(group, results, strict=True)}
+        return len(self.results) > before
+
+    def _workers(self, todo: Sequence[Group]) -> int:
+        config = self.config
+        if config.workers is not None:
+            return max(min(config.workers, len(todo)), 1)
+        if config.get("threads") is not None or config.get("backend", {"name": "wrbn"}).get("name") != "wrbn":
+            return 1  # other recognisers may each need gigabytes
+        size = sum((stamp(path) or [0])[0] for path in {path for group in todo for r in group for path in r.sources})
+        return max(min(cores(), _MOST_WORKERS, len(todo), int(size / _BYTES_PER_WORKER)), 1)
+
+
+@dataclass(frozen=True)
+class _Journalled:
+    work: Work
+    journal: Journal | None
+
+    def __call__(self, group: Group) -> list[Result]:
+        self.work.prepare()
+        results = self.work(group)
+        if self.journal:
+            self.journal.write(group, results)
+        return results
+
+
+class Outputs:
+    """Where each recording's files go."""
+
+    def __init__(self, folder: Path, recordings: Sequence[Recording]) -> None:
+        self.folder, self._inputs = folder, {_identity(path) for r in recordings for path in r.sources} - {None}
+
+    def name(self, recording: Recording, suffix: str) -> str:
+        """From the folder."""
+        name = Path(recording.folder, f"{recording.id}{suffix}")
+        if _identity(self.folder / name) in self._inputs:
+            advice = "is an input, and the output would replace it. Choose another folder with -o."
+            raise InputError(f"{self.folder / name}: {advice}")
+        return name.as_posix()
 
 
 def save_config(folder: Path, config: DictConfig) -> None:

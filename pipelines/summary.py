@@ -17,7 +17,8 @@ _SAME_FAULT = 3.0  # seconds; a fault that recurs sooner is reported as one
 
 
 class Summary:
-    def __init__(self, name: str, numbers: Sequence[int]) -> None:
+    def __init__(self, name: str, numbers: Sequence[int], offset: float = 0) -> None:
+        self.offset = offset  # seconds before the first piece
         self.name, self.numbers, self.dropped = name, numbers, list[Dropped]()
         self._references, self._powers = Counter[int](), np.zeros((2, 2))
 
@@ -28,7 +29,7 @@ class Summary:
             if piece.powers is not None:
                 self._powers += piece.powers.cpu().numpy()
             for fault in piece.faults:
-                times = round(max(fault.start, 0) / RATE, 2), round(fault.end / RATE, 2)
+                times = [round(self.offset + max(sample, 0) / RATE, 2) for sample in (fault.start, fault.end)]
                 self._add(Dropped(self.numbers[fault.channel], fault.reason, *times))
             yield piece
         for channel, reason in dict.fromkeys((fault.channel, fault.reason) for fault in self.dropped):

@@ -16,7 +16,12 @@ Network = TypeVar("Network", bound=nn.Module)
 def save_network(path: Path, kind: str, network: nn.Module, settings: Mapping[str, Any]) -> None:
     """Matrices are stored as float16; vectors, which include variances, need the range of float32."""
     state = network.state_dict()
-    checkpoint.save(path, kind, {k: (v.half() if v.ndim > 1 else v).cpu().numpy() for k, v in state.items()}, settings)
+    checkpoint.save(
+        path,
+        kind,
+        {k: (v.half() if v.ndim > 1 and v.is_floating_point() else v).cpu().numpy() for k, v in state.items()},
+        settings,
+    )
 
 
 def load_network(path: Path, kind: str, construct: Callable[..., Network]) -> tuple[Network, dict[str, Any]]:

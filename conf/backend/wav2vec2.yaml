@@ -1,7 +1,3 @@
-# @package _global_
-# A pretrained CTC model over letters, with our search and language model.
-defaults:
-  - override /bn: null
-backend:
-  name: wav2vec2
-  model: facebook/wav2vec2-base-960h  # a hub model or a folder
+# A pretrained CTC model over letters, with our search and language models.
+name: wav2vec2
+model: facebook/wav2vec2-base-960h  # a hub model or a folder

@@ -1,8 +1,5 @@
 # @package _global_
 # Pretrained on many languages and kinds of speech; writes case and punctuation.
-defaults:
-  - override /bn: null
-  - override /lm: null
 backend:
   name: whisper
   model: openai/whisper-small  # a hub model or a folder

@@ -1,8 +1,10 @@
 # @package _global_
 defaults:
   - network@train
+  - mixtures@train
   - override /model: unet
 train:
+  set: tr05_org   # the part of a CHiME-4 corpus
   steps: 8000
   batch: 4        # four-second mixtures
   snr: [-6, 14]   # dB

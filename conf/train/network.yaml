@@ -1,7 +1,5 @@
 # What the recipes of all networks share.
 init: null      # go on from these weights: a shipped model's name, a file or a folder
-cache: null     # a folder for decoded audio, rooms and alignments; null is DIR/cache
-rooms: 1500     # simulated once each, and reused
 rate: 0.002
 weight_decay: 0.05
 warmup: 200     # steps

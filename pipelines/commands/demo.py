@@ -9,7 +9,6 @@ from ...backend.scoring import count_errors
 from ...data.audio import write_audio
 from ...data.checkpoint import ASSETS
 from ...data.text import read_lines
-from ...records import Transcript
 from ..api import Pipeline, load
 
 CLIP = ASSETS / "demo.flac"
@@ -21,9 +20,9 @@ def run(config: DictConfig, arguments: Namespace) -> int:
     single.recogniser = beamformed.recogniser
     print(f"A talker in noise, heard by six microphones. What was said:\n  {truth}\n", flush=True)
     for title, pipeline, name in ("One microphone", single, "before"), ("Beamformed", beamformed, "after"):
-        segments, blocks = pipeline.transcribe_blocks(CLIP)
-        write_audio(folder / f"{name}.wav", blocks)
-        text = Transcript(tuple(segments)).text
+        run = pipeline.start(CLIP, speaker=pipeline.speaker())
+        write_audio(folder / f"{name}.wav", run.blocks)
+        text = run.transcript.text
         print(f"{title}, WER {count_errors(truth, text).wer:.1f} %:\n  {text}\n", flush=True)
     print(f"Listen to {folder / 'before.wav'} and {folder / 'after.wav'}.", *credit, sep="\n")
     return 0

@@ -1,26 +1,52 @@
 """beamscribe enhance INPUT... -o DIR"""
 
+from __future__ import annotations
+
 import json
 from argparse import Namespace
-from dataclasses import asdict
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING
 
 from omegaconf import DictConfig
 
 from ...data.atomic import write_text
 from ...data.audio import write_audio
+from ...data.corpora import write_corpus
 from ...records import Recording
-from ..api import Pipeline
-from ..runner import Batch
+from ..journal import Result
+from ..listening import Listening, batch_of_inputs
+from ..runner import Outputs
+
+if TYPE_CHECKING:
+    from ..api import Run
+
+
+@dataclass
+class Enhancing(Listening):
+    outputs: Outputs
+    recognises = False
+
+    def take(self, recording: Recording, run: Run) -> Callable[[], Result]:
+        name = self.outputs.name(recording, ".wav")
+        write_audio(self.outputs.folder / name, run.blocks, run.rate)
+        return lambda: {
+            "files": [name],
+            "report": json.dumps({"id": recording.id} | run.summary.fields(), default=asdict),
+        }
 
 
 def run(config: DictConfig, arguments: Namespace) -> int:
-    batch, pipeline = Batch.of_inputs(config, arguments), Pipeline(config)
+    (batch, corpora), folder = batch_of_inputs(config, arguments, recognise=False), arguments.output
 
-    def enhance(recording: Recording) -> str:
-        summary, blocks = pipeline.enhance_blocks(recording)
-        write_audio(batch.target(recording, ".wav"), blocks)
-        return json.dumps({"id": recording.id} | summary.fields(), default=asdict) + "\n"
+    def write(recordings: list[Recording], results: Mapping[str, Result]) -> None:
+        if not (done := [recording for recording in recordings if "error" not in results[recording.id]]):
+            return
+        write_text(folder / "report.jsonl", "".join(results[recording.id]["report"] + "\n" for recording in done))
+        if corpora:
+            write_corpus(folder, [replace(r, sources=(folder / results[r.id]["files"][0],)) for r in done], corpora)
 
-    if lines := [line for _, line in batch.run(enhance, "Enhancing")]:
-        write_text(arguments.output / "report.jsonl", "".join(lines))
+    for _ in batch.run(Enhancing(config, Outputs(folder, batch.recordings)), "Enhancing"):
+        pass
+    batch.merge(write)
     return batch.status()

@@ -1,32 +1,121 @@
 """beamscribe evaluate CORPUS -o DIR"""
 
-import json
-from argparse import Namespace
+from __future__ import annotations
 
+import logging
+import os
+from argparse import Namespace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
 from omegaconf import DictConfig
 
 from ...backend.normalise import NORMALISERS
-from ...data.atomic import write_text
-from ...data.corpora import read_corpus
+from ...backend.quality import measure
+from ...data.chime4 import find_root
+from ...data.corpora import keep_out, read_corpus
+from ...data.hypotheses import read_hypotheses
+from ...data.inputs import find_enhanced
+from ...data.sources import open_recording
 from ...data.transcripts import require_all
-from ...errors import ConfigError
-from ...frontend.masks import OracleMasks
-from ..api import Pipeline
-from ..report import results, table
-from ..runner import Batch
+from ...errors import ConfigError, InputError
+from ...records import Recording
+from ..journal import Result
+from ..listening import Listening, choice_of, speaker_batch
+from ..reports.evaluation import write_evaluation
+from ..reports.rules import verdict
+from ..runner import save_config
+from ..tuning import Listing, fit_weights
+
+if TYPE_CHECKING:
+    from ..api import Run
+
+log = logging.getLogger("beamscribe")
+
+
+@dataclass
+class Evaluating(Listening):
+    foreign: bool  # the audio is another tool's output
+
+    def take(self, recording: Recording, run: Run) -> Callable[[], Result]:
+        known = recording.speech_images and all(map(os.path.exists, recording.speech_images))
+        audio, scores = [block for block in run.blocks if known], {}
+        if known:
+            speech = open_recording(replace(recording, sources=recording.speech_images, numbers=None)).read()
+            scores = measure(np.concatenate(audio), speech)
+        if known and not self.foreign and (heard := open_recording(recording).read()).shape == speech.shape:
+            scores["snr"] = round(10 * float(np.log10((speech.var() + 1e-20) / ((heard - speech).var() + 1e-20))), 2)
+        return lambda: {"text": run.transcript.text, "snr": run.summary.fields()["snr_before"]} | scores
 
 
 def run(config: DictConfig, arguments: Namespace) -> int:
-    if config.normaliser not in NORMALISERS:
-        raise ConfigError(f"normaliser={config.normaliser}: choose from {', '.join(NORMALISERS)}.")
     (corpus,), folder = arguments.paths, arguments.output
-    recordings, pipeline = read_corpus(corpus, config.track.name, config.set), Pipeline(config, recognise=True)
-    if isinstance(pipeline.frontend.masks, OracleMasks):
-        require_all(corpus, [str(path) for r in recordings for path in r.speech_images if not path.exists()])
-    batch = Batch(recordings, config, folder)
-    heard = {recording.id: transcript.text for recording, transcript in batch.run(pipeline.transcribe, "Evaluating")}
-    scores = results(recordings, heard, NORMALISERS[config.normaliser]) | {"normaliser": config.normaliser}
-    write_text(folder / "hypotheses.txt", "".join(f"{r.id}\t{heard.get(r.id, '')}\n" for r in recordings))
-    write_text(folder / "results.json", json.dumps(scores, indent=2) + "\n")
-    print(table(scores))
+    _check(config, arguments)
+    keep_out([corpus], arguments.all_output)
+    if arguments.audio:
+        config.track.microphones = None  # the track names the task, and the audio has one channel
+    recordings = _read(corpus, config, arguments, config.set)
+    if config.tune:
+        _tune(corpus, config, arguments)
+
+    def write(present: Sequence[Recording], results: Mapping[str, Result]) -> None:
+        rules = verdict(config, recordings, foreign=bool(arguments.audio or arguments.hypotheses))
+        print(write_evaluation(folder, config, present, results, rules, complete=len(present) == len(recordings)))
+
+    if arguments.hypotheses:
+        heard = read_hypotheses(arguments.hypotheses, [recording.id for recording in recordings])
+        save_config(folder, config)
+        write(recordings, {r.id: {"text": heard[r.id]} if r.id in heard else {"error": "missing"} for r in recordings})
+        return 0
+    batch = speaker_batch(recordings, config, folder)
+    for _ in batch.run(Evaluating(config, bool(arguments.audio)), "Evaluating"):
+        pass
+    batch.merge(write)
     return batch.status()
+
+
+def _check(config: DictConfig, arguments: Namespace) -> None:
+    if config.tune and (config.shard or not config.get("lm") or not config.lm.lm_weight):
+        cause = "Tune in one job, and give the shards its weights" if config.shard else "It needs lm=lstm or lm=ngram"
+        raise ConfigError(f"tune=true cannot apply. {cause}.")
+    if arguments.dev and not config.tune:
+        raise ConfigError("--dev is what tune=true fits on. Add that.")
+    scoring = ("set=", "track=", "normaliser=")
+    others = [word for word in arguments.overrides if not word.startswith(scoring)] + ["--audio"] * bool(
+        arguments.audio
+    )
+    if arguments.hypotheses and others:
+        raise ConfigError(f"{others[0]}: cannot apply to --hypotheses.")
+
+
+def _read(corpus: Path, config: DictConfig, arguments: Namespace, subset: str | None) -> list[Recording]:
+    listens = not (arguments.audio or arguments.hypotheses)
+    recordings = read_corpus(corpus, replace(choice_of(config, arguments), subset=subset, audio=listens))
+    if arguments.audio:
+        return find_enhanced(arguments.audio, recordings)
+    if listens and (config.get("masks") or {}).get("_target_", "").endswith(".OracleMasks"):
+        absent = [
+            str(path)
+            for r in recordings
+            for path in r.speech_images or [Path(f"the speech of {r.id}")]
+            if not path.exists()
+        ]
+        require_all(corpus, absent)
+    return recordings
+
+
+def _tune(corpus: Path, config: DictConfig, arguments: Namespace) -> None:
+    """Leaves the fitted weights in `config`."""
+    source = arguments.dev or corpus
+    if not arguments.dev and not find_root(corpus):
+        raise ConfigError("tune=true needs a dev set. Name one with --dev CORPUS.")
+    dev = _read(source, config, arguments, "dt05" if find_root(source) else None)
+    batch = speaker_batch(dev, config, arguments.output / "tune")
+    if not (lists := [(recording.text or "", result) for recording, result in batch.run(Listing(config), "Tuning")]):
+        raise InputError(f"{source}: no dev utterance could be read.")
+    weights = fit_weights(lists, NORMALISERS[config.normaliser], bool(config.lm.get("lstm")))
+    config.lm.update(weights)
+    log.info("Fitted on %d dev utterances: %s", len(lists), " ".join(f"lm.{k}={v}" for k, v in weights.items()))

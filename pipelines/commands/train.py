@@ -1,18 +1,29 @@
 """beamscribe train MODEL CORPUS... -o DIR"""
 
+import importlib
 import logging
 from argparse import Namespace
 
 from omegaconf import DictConfig
 
-from ..training import recipes
+from ...data.corpora import keep_out
+from ...errors import ConfigError
+from ..settings import MODELS
+from ..training import ranks
+from ..training.job import Job
 
 log = logging.getLogger("beamscribe")
-_RECIPES = {"masks": recipes.masks, "acoustic": recipes.acoustic, "lm": recipes.lm}
-_SETTINGS = {"masks": "masks.model", "acoustic": "backend.model", "lm": "lm.model"}
 
 
 def run(config: DictConfig, arguments: Namespace) -> int:
-    job = recipes.Job(arguments.paths, arguments.dev, arguments.noise, arguments.output)
-    log.info("Done. Use it with %s=%s", _SETTINGS[arguments.model], _RECIPES[arguments.model](config, job))
+    recipe = importlib.import_module(f"..training.{arguments.model}", __package__).recipe
+    job, usage = Job(config, arguments.paths, arguments.dev, arguments.noise, arguments.output), MODELS[arguments.model]
+    keep_out([path for path in (*job.corpora, job.dev, job.noise) if path], arguments.all_output)
+    if job.outside and arguments.model not in ("masks", "acoustic"):
+        raise ConfigError("model._target_: a class of your own can be trained as masks or as acoustic.")
+    if job.outside:
+        group = usage.partition(".")[0]
+        usage = f"{group}._target_={config.model._target_} {group}.weights={{0}}"
+    with ranks.together():
+        log.info("Done. Use it with %s", usage.format(recipe(job)))
     return 0

@@ -15,6 +15,7 @@ from ...data import checkpoint
 from ...errors import ConfigError
 from ..progress import track
 from ..weights import save_network
+from . import ranks
 from .optimiser import make_optimisers
 
 log = logging.getLogger("beamscribe")
@@ -57,12 +58,13 @@ def train(task: Task, schedule: Schedule, folder: Path) -> Path:
     first = _restore(state_file, task, optimisers) if state_file.exists() else 0
     saved, losses = time.monotonic(), []
     for step in track(range(first, schedule.steps), f"Training {task.kind}"):
-        rng = np.random.default_rng([schedule.seed, step])
+        rng = np.random.default_rng([schedule.seed, step, ranks.rank()])
         torch.manual_seed(int(rng.integers(2**31)))
         network.train().zero_grad()
         statistics = [buffer.clone() for buffer in network.buffers()]
-        loss = task.loss(rng, step / schedule.steps)
+        loss = task.loss(rng, (step + ranks.rank() / ranks.count()) / schedule.steps)
         loss.backward()
+        ranks.average_gradients(network)
         if nn.utils.clip_grad_norm_(network.parameters(), 5.0).isfinite():
             losses.append(loss.item())
             for optimiser in optimisers:
@@ -73,6 +75,8 @@ def train(task: Task, schedule: Schedule, folder: Path) -> Path:
             for buffer, before in zip(network.buffers(), statistics, strict=True):
                 buffer.copy_(before)
         last = step + 1 == schedule.steps
+        if ranks.rank() > 0:
+            continue
         if last or time.monotonic() - saved > schedule.save_seconds:
             save_network(model_file, task.kind, network, task.settings)
             _store(state_file, task, optimisers, step + 1)

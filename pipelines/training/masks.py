@@ -1,6 +1,7 @@
-"""The recipe of the mask networks."""
+"""`train masks`."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ...errors import InputError
 from ...frontend.beamformers import apply_weights, gev_weights
 from ...frontend.covariance import by_frequency, speech_and_noise
 from ...frontend.mask_network import MODELLED_BINS, BlstmMasks
@@ -15,11 +17,29 @@ from ...frontend.masks import binary_masks, run_network, sharpen
 from ...frontend.postfilter import spatial_cues
 from ...frontend.stft import power, stft
 from ...records import RATE
-from .material import Material
+from ..build import mask_network
+from . import ranks
+from .job import Job
+from .material import Images, Mixing, channel_count, has_images, images, mixing
+from .outside import OutsideMasks
 
 _CROP = 4 * RATE - 256
-ARRAY_SIZES = (2, 2, 2, 3, 4, 4, 6, 8)
+_ARRAY_SIZES = (2, 2, 2, 3, 4, 4, 6, 8)
 _DEV_BATCHES = 8
+
+
+def recipe(job: Job) -> Path:
+    """Mixes clean speech; without --noise, an array corpus whose speech is known is taken as it is."""
+    (network, settings), parts = job.network("masks", mask_network), job.recordings(words=False)
+    arrays = [r for part in parts for r in part if channel_count(r) > 1] if job.noise is None else []
+    if arrays and (unknown := [r for part in parts for r in part if not has_images(r) or channel_count(r) == 1]):
+        advice = "For clean speech add --noise; for noisy recordings with transcripts, use 'train joint'"
+        raise InputError(f"{unknown[0].id}: masks need the speech alone at each microphone. {advice}.")
+    with ranks.first_goes_first():
+        material, dev = [images(job, part) for part in parts] if arrays else mixing(job, parts, max(_ARRAY_SIZES))
+    return job.train(
+        (OutsideMasks if job.outside else MaskTask)(network, settings, material, dev, job.config.train.batch)
+    )
 
 
 class MaskTask:
@@ -32,7 +52,12 @@ class MaskTask:
     kind = "masks"
 
     def __init__(
-        self, network: nn.Module, settings: Mapping[str, Any], material: Material, dev: Material, batch: int
+        self,
+        network: nn.Module,
+        settings: Mapping[str, Any],
+        material: Mixing | Images,
+        dev: Mixing | Images,
+        batch: int,
     ) -> None:
         self.network, self.settings, self.material, self.dev, self.batch = network, settings, material, dev, batch
 
@@ -41,21 +66,21 @@ class MaskTask:
             mixture, speech = (x[:, 0] for x in self._draw(self.material, rng, 1))
             targets = torch.stack(binary_masks(speech, mixture - speech), 1)
             return functional.binary_cross_entropy(run_network(self.network, mixture), targets)
-        passes = self._both_passes(*self._draw(self.material, rng, int(rng.choice(ARRAY_SIZES))))
+        passes = self._both_passes(*self._draw(self.material, rng, int(rng.choice(_ARRAY_SIZES))))
         return torch.stack([ratio_loss(*one) for one in passes]).mean()
 
     def dev_score(self) -> str:
         scores = []
         for index in range(_DEV_BATCHES):
-            batch = self._draw(self.dev, np.random.default_rng(index), ARRAY_SIZES[index % len(ARRAY_SIZES)])
+            batch = self._draw(self.dev, np.random.default_rng(index), _ARRAY_SIZES[index % len(_ARRAY_SIZES)])
             (mask, microphone, speech), (second_mask, beam, beam_speech) = self._both_passes(*batch)
             pairs = [(microphone, speech), (mask * microphone, speech), (beam, beam_speech)]
             scores.append([_snr(*pair) for pair in [*pairs, (second_mask * beam, beam_speech)]])
         return "SNR {:.2f} dB; masked {:.2f}, beamformed {:.2f}, both {:.2f}".format(*np.mean(scores, 0))
 
-    def _draw(self, material: Material, rng: np.random.Generator, channels: int) -> tuple[Tensor, Tensor]:
+    def _draw(self, material: Mixing | Images, rng: np.random.Generator, channels: int) -> tuple[Tensor, Tensor]:
         """Spectra of mixtures and of their early speech, each (batch, channel, freq, time)."""
-        mixtures = [material.mix(rng, material.crop(rng, _CROP), channels) for _ in range(self.batch)]
+        mixtures = [material.draw(rng, _CROP, channels) for _ in range(self.batch)]
         audio = torch.from_numpy(np.array([(m.audio, m.early) for m in mixtures]))
         spectra = stft(audio.to(next(self.network.parameters()).device))
         return spectra[:, 0], spectra[:, 1]

@@ -35,6 +35,8 @@ def test_storage_keeps_the_probabilities_and_damage_is_caught(rng):
     ngram = model(rng, 3, 200)
     arrays = ngram.pack()
     for sentence in rng.integers(3, 10, (20, 4)).tolist():
-        assert Ngram.unpack(arrays).log_prob(sentence) == pytest.approx(ngram.log_prob(sentence), abs=0.3)
+        assert Ngram.unpack(arrays).word_log_probs(sentence).sum() == pytest.approx(
+            ngram.word_log_probs(sentence).sum(), abs=0.3
+        )
     with pytest.raises(ValueError, match="disagree"):
         Ngram.unpack(arrays | {"words": np.full_like(arrays["words"], 200)})

@@ -31,7 +31,7 @@ def test_an_unpruned_search_matches_enumeration(seed):
     log_probs, scores = np.log(np.random.default_rng(seed).dirichlet(np.ones(3), 6)), {}
     for path in itertools.product(range(3), repeat=6):
         for words in readings(tuple(unit for unit, _ in itertools.groupby(path) if unit)):
-            score = log_probs[range(6), path].sum() + 0.8 * NGRAM.log_prob(words) + 0.3 * len(words)
+            score = log_probs[range(6), path].sum() + 0.8 * NGRAM.word_log_probs(words).sum() + 0.3 * len(words)
             text = " ".join(VOCABULARY[word] for word in words)
             scores[text] = max(score, scores.get(text, -np.inf))
     expected = sorted(scores.values(), reverse=True)[:5]
@@ -46,7 +46,7 @@ def test_words_are_timed_and_scored():
     assert [(w.text, w.start, w.end) for w in best.words] == [("A", 0.2, 0.36), ("AB", 0.6, 0.96)]
     assert best.words[0].confidence == 0.98
     assert best.scores["acoustic"] == pytest.approx(12 * np.log(0.98), abs=1e-4)
-    assert best.scores["ngram"] == pytest.approx(NGRAM.log_prob([3, 4]), abs=1e-4)
+    assert best.scores["ngram"] == pytest.approx(NGRAM.word_log_probs([3, 4]).sum(), abs=1e-4)
 
 
 def test_advancing_in_parts_equals_one_pass(rng):

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from beamscribe import InputError
-from beamscribe.data.chime4 import normalise
+from beamscribe.data.chime4 import Choice, normalise
 from beamscribe.data.corpora import read_corpus
 
 
 @pytest.mark.parametrize(("track", "numbers"), [("1ch", (4,)), ("2ch", (1, 6)), ("6ch", (1, 2, 3, 4, 5, 6))])
 def test_tracks_follow_their_lists_and_leave_out_the_headset(chime, said, track, numbers):
-    (recording,) = read_corpus(chime, track, "et05_real")
+    (recording,) = read_corpus(chime, Choice(track, "et05_real"))
     assert (recording.id, recording.speaker, recording.condition) == ("F09_999C0201_BUS", "F09", "BUS")
     assert (recording.numbers, recording.text) == (numbers, f"<NOISE> {said}")
     assert [path.name for path in recording.sources] == [f"F09_999C0201_BUS.CH{n}.wav" for n in numbers]
@@ -27,18 +27,18 @@ def test_track_folders_serve_without_lists(chime):
     audio = chime / "data/audio/16kHz"
     shutil.rmtree(chime / "data/annotations")
     with pytest.raises(InputError, match="CHiME4_diff"):
-        read_corpus(chime, "2ch")
+        read_corpus(chime, Choice("2ch"))
     shutil.copytree(audio / "isolated", audio / "isolated_2ch_track", ignore=shutil.ignore_patterns("*CH[01246].wav"))
-    assert [r.numbers for r in read_corpus(chime, "2ch")] == [(3, 5), (3, 5)]
+    assert [r.numbers for r in read_corpus(chime, Choice("2ch"))] == [(3, 5), (3, 5)]
 
 
 def test_everything_missing_is_listed_at_once(chime):
     for path in chime.rglob("*.CH3.wav"):
         path.unlink()
     with pytest.raises(InputError, match=r"2 missing:\n.*bus_real.*CH3.wav\n.*bus_simu.*CH3.wav"):
-        read_corpus(chime, "6ch")
+        read_corpus(chime, Choice("6ch"))
     with pytest.raises(InputError, match="It has: et05_real, et05_simu"):
-        read_corpus(chime, "6ch", "dt05")
+        read_corpus(chime, Choice("6ch", "dt05"))
 
 
 def test_transcripts_are_normalised_as_kaldi_does():

@@ -3,10 +3,11 @@ import pytest
 from pyroomacoustics.experimental import measure_rt60
 from scipy import fft, signal
 
+from beamscribe.data.arrays import TABLET, draw_array
 from beamscribe.data.clips import Clips
 from beamscribe.data.mixture import Recipe, draw_recipe, render
 from beamscribe.data.noise import NoiseSource
-from beamscribe.data.rooms import TABLET, Room, RoomBank, compute_responses, diffuse_mixing, draw_room, make_diffuse
+from beamscribe.data.rooms import Ranges, Room, RoomBank, compute_responses, diffuse_mixing, draw_room, make_diffuse
 
 
 @pytest.mark.parametrize("rt60", [0.25, 0.7])
@@ -18,7 +19,7 @@ def test_rooms_have_the_reverberation_asked_for(rt60):
 
 def test_random_rooms_hold_their_talker_and_array(rng):
     for _ in range(200):
-        room = draw_room(rng, 4)
+        room = draw_room(rng, draw_array(rng, 4), Ranges())
         points = np.vstack([room.mics.T, room.sources])
         assert (points > 0).all() and (points < room.size).all()
         assert np.linalg.norm(room.sources[0] - room.mics.mean(1)) < 4.3

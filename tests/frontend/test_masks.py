@@ -72,7 +72,7 @@ def test_refinement_is_the_em_whose_likelihood_never_falls():
 
 
 def test_a_floor_of_one_changes_nothing():
-    assert (MaskFilter(UnetMasks().eval(), floor=1, strength=1)(random(513, 9), None) == 1).all()
+    assert (MaskFilter(UnetMasks().eval(), floor=1, strength=1)(random(513, 9), None)[0] == 1).all()
 
 
 def test_cues_are_one_in_noise_and_only_the_first_rises_with_speech():

@@ -121,8 +121,8 @@ def test_wrong_arguments_say_what_to_do(pipeline, scene):
         ("threads=0", "whole number"),
         ("channels=[1,1]", "different microphones"),
         ("channels=1,2", "channels=1,2"),
-        ("backend=whisper bn=frozen", "bn= cannot apply"),
-        ("backend=whisper lm=ngram", "lm= cannot apply"),
+        ("backend=whisper bn=frozen", "bn=frozen: cannot apply"),
+        ("backend=whisper lm=ngram", "lm=ngram: cannot apply"),
         ("device=tpu", "choose from"),
     ],
 )

@@ -37,9 +37,9 @@ def test_arpa_files_load_plain_or_compressed(tmp_path):
     for name in ("a.arpa", "a.gz"):
         ngram = load_ngram(tmp_path / name)[0].with_words(["ZED"])
         good, day, zed = map(ngram.vocabulary.index, ["GOOD", "DAY", "ZED"])
-        assert ngram.log_prob([good, day]) / math.log(10) == pytest.approx(-0.1 - 0.3 - 1)
-        assert ngram.log_prob([day, good]) / math.log(10) == pytest.approx(-0.5 - 0.4 - 0.7 - 0.2 - 1)
-        assert ngram.log_prob([zed]) == pytest.approx(-1.5 * math.log(10) - 8)
+        assert ngram.word_log_probs([good, day]).sum() / math.log(10) == pytest.approx(-0.1 - 0.3 - 1)
+        assert ngram.word_log_probs([day, good]).sum() / math.log(10) == pytest.approx(-0.5 - 0.4 - 0.7 - 0.2 - 1)
+        assert ngram.word_log_probs([zed]).sum() == pytest.approx(-1.5 * math.log(10) - 8)
 
 
 @pytest.mark.parametrize(("text", "message"), [(ARPA[:-8], "cut off"), (ARPA.replace("-0.3", "nan"), "not an ARPA 2")])

@@ -32,7 +32,12 @@ def test_enhance_reports_bad_files_and_does_the_rest(cli, save, scene, tmp_path)
     assert (status, out, err[-1], len(err)) == (1, "", "5 of 6 inputs failed.", 7)
     for name in ("cut.wav", "cut too.flac", "empty.wav", "text.wav", "missing.wav"):
         assert sum(f"{name}: " in line for line in err) == 1
-    assert {p.name for p in Path("in/out").iterdir()} == {"a=b, [é] ${x}.wav", "config.yaml", "report.jsonl"}
+    assert {p.name for p in Path("in/out").iterdir()} == {
+        "a=b, [é] ${x}.wav",
+        "config.yaml",
+        "report.jsonl",
+        ".beamscribe",
+    }
     report = json.loads(Path("in/out/report.jsonl").read_text())
     assert report["dropped"] == [
         {"channel": 3, "reason": "silent", "start": 0, "end": round(scene.shape[1] / 16000, 2)}
@@ -120,7 +125,7 @@ def test_oracle_masks_use_the_speech_images(cli, chime, save, voice, rng, si_sdr
         )[0]
         == 0
     )
-    assert si_sdr(soundfile.read("out/F09_999C0201_BUS.wav")[0], voice) > 12
+    assert si_sdr(soundfile.read("out/et05_bus_simu/F09_999C0201_BUS.wav")[0], voice) > 12
     assert "isolated_ext/et05_bus_real" in cli("evaluate", chime, "-o", "out", "track=2ch", "masks=oracle")[2][1]
 
 

@@ -66,5 +66,5 @@ def test_a_language_model_of_the_users_text_steers_the_search(cli, said, scene):
     status, _, err = cli("train", "lm", "text.txt", "-o", "lm")
     assert status == 0 and "perplexity" in err[-2]
     pipeline = beamscribe.load("lm.model=lm")
-    assert "ZORBLAT" in pipeline.recogniser.search.ngram.vocabulary
+    assert "ZORBLAT" in pipeline.recogniser.decoder.search.ngram.vocabulary
     assert count_errors(said, pipeline.transcribe(scene, 16000).text).total == 0

@@ -1,0 +1,1 @@
+# Every sub-band is heard.

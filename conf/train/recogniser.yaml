@@ -1,0 +1,3 @@
+# For the recipes that keep the recogniser as it is.
+model: wrbn  # the acoustic model
+lm: books    # for the dev score

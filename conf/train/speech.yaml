@@ -1,0 +1,10 @@
+# What the recipes that draw batches of transcribed speech share.
+defaults:
+  - network
+  - mixtures
+  - text
+set: tr05          # the part of a CHiME-4 corpus
+batch_seconds: 64.0
+snr: [0, 25]       # dB
+clean: 0.25        # the share of utterances with no room and next to no noise
+enhanced: 0.45     # the share made to sound like the front-end's output

@@ -1,0 +1,47 @@
+"""beamscribe score REF HYP [HYP...]"""
+
+import json
+import logging
+from argparse import Namespace
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from omegaconf import DictConfig
+
+from ...backend.normalise import NORMALISERS
+from ...backend.scoring import compare, count_errors
+from ...data.corpora import find_corpus
+from ...data.hypotheses import read_hypotheses, read_texts
+from ...errors import InputError
+from ..listening import choice_of
+from ..reports.scores import summarise
+from ..reports.tables import comparison_table
+
+log = logging.getLogger("beamscribe")
+
+
+def run(config: DictConfig, arguments: Namespace) -> int:
+    (reference, *systems), normalise = arguments.paths, NORMALISERS[config.normaliser]
+    said = {name: normalise(text) for name, text in _references(reference, config, arguments).items()}
+    if not any(said.values()):
+        raise InputError(f"{reference}: holds no words.")
+    rows, baseline = [], None
+    for path in systems:
+        heard = read_hypotheses(path, said)
+        if missing := [name for name in said if name not in heard]:
+            named = ", ".join(missing[:5]) + ", ..." * (len(missing) > 5)
+            log.warning(
+                "%s: lacks %d of %d utterances, which count as deletions: %s", path, len(missing), len(said), named
+            )
+        errors = [count_errors(text, normalise(heard.get(name, ""))) for name, text in said.items()]
+        row = {"system": str(path)} | summarise(errors) | {"missing": missing, "normaliser": config.normaliser}
+        rows.append(row if baseline is None else row | {"against_first": asdict(compare(baseline, errors))})
+        baseline = baseline or errors
+    print(json.dumps(rows, indent=2) if arguments.json else comparison_table(rows, config.normaliser).text())
+    return 0
+
+
+def _references(path: Path, config: DictConfig, arguments: Namespace) -> dict[str, str]:
+    """From a corpus, whose audio is not needed, or from anything that could be a system's output."""
+    recordings = find_corpus(path, replace(choice_of(config, arguments), audio=False))
+    return read_texts(path) if recordings is None else {r.id: r.text for r in recordings if r.text is not None}

@@ -1,0 +1,152 @@
+"""beamscribe simulate SPEECH NOISE -o DIR"""
+
+import json
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from omegaconf import DictConfig, OmegaConf
+
+from ...data import arrays, manifests
+from ...data.audio import CEILING, MAX_CHANNELS, AudioFile, writing
+from ...data.chime4 import Choice
+from ...data.clips import Clips
+from ...data.corpora import keep_out
+from ...data.folders import audio_files
+from ...data.inputs import find_inputs
+from ...data.noise import PlainNoise
+from ...data.rooms import Range, Ranges, draw_room
+from ...data.simulation import Plan
+from ...data.sources import open_recording
+from ...data.transcripts import token
+from ...errors import ConfigError, InputError
+from ...records import RATE, Recording
+from ..journal import FOLDER, Result, stamp
+from ..progress import track
+from ..runner import Batch, attempt
+from ..workers import Group
+
+_TOGETHER = 16  # utterances of one room that a worker takes at a time
+_GEOMETRY = ("array", "microphones", "span", "room", "rt60", "distance", "motion")
+
+
+@dataclass
+class Simulating:
+    plan: Plan
+    noise: Sequence[Path]
+    folder: Path
+    places: Mapping[
+        str, tuple[int, int, bool]
+    ]  # by id: the utterance's number, its room's, and whether it is its first
+
+    @cached_property
+    def noises(self) -> PlainNoise:
+        decoded = (AudioFile(path).read()[0] for path in track(self.noise, "Decoding noise"))
+        clips = Clips.cached(self.folder / FOLDER, self.noise, lambda: (clip for clip in decoded if clip.any()))
+        return PlainNoise(clips)
+
+    def prepare(self) -> None:
+        _ = self.noises
+
+    def __call__(self, group: Group) -> list[Result]:
+        return [attempt(self._make, recording) for recording in group]
+
+    def _make(self, recording: Recording) -> Result:
+        (number, room, first), source = self.places[recording.id], open_recording(recording)
+        if not (dry := source.read()[0]).any():
+            raise InputError(f"{source.name}: is silent, so no SNR can be set.")
+        mixture, facts = self.plan.utterance(number, room, dry, self.noises)
+        images = np.stack([mixture.speech, mixture.noise])
+        # Rounded apart, the images add up to the mixture exactly. Sixteen bits would drown a very faint one.
+        bits = 16 if abs(facts["snr"]) <= 40 else 24
+        scale = 2 ** (bits - 1) * min(1, CEILING / float(np.abs(images).sum(0).max()))
+        speech, noise = np.rint(images * scale).astype(np.int32) << (32 - bits)
+        names = {part: f"{part}/{recording.id}.wav" for part in ("audio", "speech", "noise")}
+        for name, samples in zip(names.values(), (speech + noise, speech, noise), strict=True):
+            self._write(name, samples, f"PCM_{bits}")
+        response = f"responses/{room}.wav"
+        if first:
+            taps = self.plan.room(room)[0].whole[0]
+            self._write(response, taps * (CEILING / np.abs(taps).max()), "PCM_24")
+        entry = {"id": recording.id} | names | {"text": recording.text, "speaker": recording.speaker}
+        entry |= {"seconds": speech.shape[1] / RATE} | facts | {"response": response}
+        return {"files": [*names.values(), *[response] * first], "entry": json.dumps(entry)}
+
+    def _write(self, name: str, samples: np.ndarray, subtype: str) -> None:
+        with writing(self.folder / name, RATE, len(samples), subtype) as file:
+            file.write(samples.T)
+
+
+def run(config: DictConfig, arguments: Namespace) -> int:
+    (speech, noise), folder = arguments.paths, arguments.output
+    keep_out([path for path in (speech, noise, arguments.responses) if path], arguments.all_output)
+    plan, inputs = _plan(config, arguments), find_inputs([speech], Choice(subset=config.set))
+    if inputs.failures:
+        raise inputs.failures[0]
+    count, order = (
+        config.count or len(inputs.recordings),
+        np.random.default_rng(config.seed).permutation(len(inputs.recordings)),
+    )
+    rooms = min(config.rooms or count, count, len(plan.measured) or count)
+    chosen = (inputs.recordings[order[number % len(order)]] for number in range(count))
+    recordings = [replace(r, id=f"{token(r.id)}_{number:06}") for number, r in enumerate(chosen)]
+    places = {r.id: (n, n * rooms // count, n * rooms % count < rooms) for n, r in enumerate(recordings)}
+    noises = audio_files(noise) if noise.is_dir() else [noise]
+
+    def write(present: list[Recording], results: Mapping[str, Result]) -> None:
+        made = (json.loads(results[r.id]["entry"]) for r in present if "error" not in results[r.id])
+        manifests.write_manifest(folder / manifests.NAME, [{k: v for k, v in e.items() if v is not None} for e in made])
+
+    batch, work = (
+        Batch(recordings, config, folder, lambda r: (places[r.id][1], places[r.id][0] // _TOGETHER)),
+        Simulating(plan, noises, folder, places),
+    )
+    work.prepare()  # once, and not in every worker
+    vars(work).pop("noises")
+    for _ in batch.run(work, "Simulating", [(path.name, stamp(path)) for path in (*noises, *plan.measured)]):
+        pass
+    batch.merge(write)
+    return batch.status()
+
+
+def _plan(config: DictConfig, arguments: Namespace) -> Plan:
+    measured = audio_files(arguments.responses) if arguments.responses else []
+    if measured and (named := [w for w in arguments.overrides if w.partition("=")[0].partition(".")[0] in _GEOMETRY]):
+        raise ConfigError(f"{named[0]}: cannot apply to measured --responses.")
+    if len({AudioFile(path).channels for path in measured}) > 1:
+        raise InputError(f"{arguments.responses}: its responses differ in their numbers of channels.")
+    points, diffuse = _range(config.point_noises), _range(config.diffuse)
+    if points[1] == 0 and any(word.startswith("diffuse=") for word in arguments.overrides) and diffuse[0] < 1:
+        raise ConfigError("diffuse= cannot apply: without point noises, all noise is diffuse.")
+    sizes = [_range(config.room[side]) for side in ("length", "width", "height")]
+    ranges = Ranges(sizes, _range(config.rt60), _range(config.distance), config.motion, treble=(1, 1))
+    plan = Plan(config.seed, _array(config), ranges, measured, _range(config.snr), points, diffuse, config.failures)
+    draw_room(np.random.default_rng(0), plan.array, ranges, points[1])  # what cannot be had is refused now
+    return plan
+
+
+def _range(value: Any) -> Any:
+    ends: Range = (value[0], value[1]) if OmegaConf.is_list(value) else (value, value)
+    return ends
+
+
+def _array(config: DictConfig) -> np.ndarray:
+    name = config.array if isinstance(config.array, str) else None
+    if name in arrays.SIZED:
+        shape, count, span = arrays.SIZED[name]
+        array = shape(min(config.microphones or count, MAX_CHANNELS + 1), config.span or span)
+    elif config.microphones or config.span:
+        raise ConfigError("microphones= and span= size array=circular and array=linear alone.")
+    elif name is not None and name not in arrays.FIXED:
+        raise ConfigError(
+            f"array={name}: choose from {', '.join([*arrays.FIXED, *arrays.SIZED])}, or give [[x,y,z],...]."
+        )
+    else:
+        array = arrays.FIXED[name] if name else np.array(OmegaConf.to_container(config.array), float).T
+    if array.shape[1] > MAX_CHANNELS:
+        raise ConfigError(f"The array has more than {MAX_CHANNELS} microphones, which is the limit.")
+    return array - array.mean(1, keepdims=True)

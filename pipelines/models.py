@@ -1,0 +1,17 @@
+"""Where a model is, and what tells it from any other."""
+
+import hashlib
+from pathlib import Path
+
+from ..data.checkpoint import ASSETS
+
+
+def model_path(name: str, kind: str) -> Path:
+    """The shipped model of this name, or else the user's file or folder."""
+    shipped = ASSETS / f"{kind}-{name}.safetensors"
+    return shipped if name.isalnum() and shipped.exists() else Path(name).expanduser()
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

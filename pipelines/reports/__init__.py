@@ -1,0 +1,1 @@
+"""Results for people to read: scores, tables and self-contained pages."""
