@@ -62,7 +62,7 @@ class Enhanced:
 class Emissions:
     log_probs: np.ndarray  # (time, unit); unit 0 is the CTC blank
     frame_period: float  # seconds
-    hidden: Tensor | None = None  # (time, feature): a layer before the output
+    layers: tuple[Tensor, ...] = ()  # hidden ones, each (time, feature)
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ class Conditioning:
     shifts: dict[str, Tensor] = field(default_factory=dict)  # a speaker code's effect after each normalisation layer
     band_mask: Tensor | None = None  # (batch, 1, band); zeros hide the input
     statistics: dict[str, tuple[Tensor, Tensor]] = field(default_factory=dict)  # means and variances, for bn=online
-    posterior: tuple[Tensor, Tensor] | None = None  # what the speech so far says of the Gaussian layer's transform
+    sums: tuple[Tensor, ...] = ()  # what the speech so far says of an i-vector, or of the Gaussian layer's transform
 
 
 @dataclass(frozen=True)

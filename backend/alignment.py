@@ -3,7 +3,7 @@
 They give the network a target for every frame, and choose among each word's pronunciations.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,9 +11,8 @@ import torch
 from torch import Tensor
 
 from .compiled import compiled
-from .features import BANDS, with_deltas
-from .lexicon import PHONES, encode
-from .spelling import Phones
+from .features import cosines, with_deltas
+from .lexicon import PHONES
 
 STATES = 3 * (len(PHONES) + 1)
 """Three per phone, in order. The first three are silence."""
@@ -32,8 +31,8 @@ class Graph:
     starts: np.ndarray  # one more entry than there are nodes, and another for the end of the utterance
 
 
-def make_graph(words: Sequence[str], pronunciations: Mapping[str, list[Phones]]) -> Graph:
-    """Any pronunciation of each word, with optional silence before, between and after."""
+def make_graph(words: Sequence[Sequence[Sequence[int]]]) -> Graph:
+    """Any of each word's pronunciations, which are phone units, with optional silence before, between and after."""
     states: list[int] = []
     units: list[int] = []
     sources: list[list[int]] = []
@@ -49,16 +48,23 @@ def make_graph(words: Sequence[str], pronunciations: Mapping[str, list[Phones]])
 
     ends = [-1, add([0], [-1])]
     for word in words:
-        ends = [add(encode(phones, "phones"), ends) for phones in pronunciations[word]]
+        ends = [add(coded, ends) for coded in word]
         ends = [*ends, add([0], ends)]
     sources.append(ends)
     return Graph(np.array(states), np.array(units), np.concatenate(sources), np.cumsum([0, *map(len, sources)]))
 
 
+def best_states(scores: np.ndarray, units: Sequence[int]) -> np.ndarray:
+    """The state of each frame of (time, state) log-probabilities; all silence if the units do not fit in."""
+    ends = [index + 1 for index, unit in enumerate(units) if unit % 2 == 0]
+    graph = make_graph([[units[start:end]] for start, end in zip([0, *ends], ends, strict=False)])
+    path = _viterbi(scores, graph.states, graph.sources, graph.starts)
+    return graph.states[path] * (path >= 0)
+
+
 def cepstra(log_mel: Tensor) -> Tensor:
     """(time, band) to (time, 39), normalised per utterance."""
-    basis = torch.cos(torch.pi / BANDS * (torch.arange(BANDS)[:, None] + 0.5) * torch.arange(_CEPSTRA))
-    x = with_deltas((log_mel.clamp_min(log_mel.max() - 16) @ basis)[None])[0].flatten(1)
+    x = with_deltas((log_mel.clamp_min(log_mel.max() - 16) @ cosines(_CEPSTRA))[None])[0].flatten(1)
     return (x - x.mean(0)) / (x.std(0, correction=0) + 1e-6)
 
 

@@ -11,8 +11,9 @@ BANDS = 80
 HOP = 160
 _WINDOW, _SIZE = 400, 512
 _LOWEST, _HIGHEST = 50, 7200  # Hz. Coded and resampled speech is unreliable above that.
+STREAMS = 9
 _FLOOR = 1e-6  # about what white noise at -80 dB full scale gives
-_STREAM_EDGES = (224, 478, 796, 1222, 1812, 2647, 3838, 5545)  # Hz: nine equal steps of 6 asinh(f / 600)
+STREAM_EDGES = (224, 478, 796, 1222, 1812, 2647, 3838, 5545)  # Hz: nine equal steps of 6 asinh(f / 600)
 
 
 def _mel_points() -> Tensor:
@@ -22,7 +23,14 @@ def _mel_points() -> Tensor:
 
 def band_streams() -> Tensor:
     """Which of the nine sub-band streams holds each mel band's centre."""
-    return torch.bucketize(_mel_points()[1:-1], torch.tensor(_STREAM_EDGES))
+    return torch.bucketize(_mel_points()[1:-1], torch.tensor(STREAM_EDGES))
+
+
+def cosines(count: int) -> Tensor:
+    """The first vectors of the orthonormal DCT, (band, count), which turn log-mel features into cepstra."""
+    return functional.normalize(
+        torch.cos(torch.pi / BANDS * (torch.arange(BANDS)[:, None] + 0.5) * torch.arange(count)), dim=0
+    )
 
 
 class LogMel(nn.Module):

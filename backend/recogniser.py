@@ -1,7 +1,7 @@
 """From one channel of audio to words."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import torch
@@ -9,9 +9,9 @@ from torch import Tensor
 
 from ..frontend.layers import Context, mixed_precision
 from ..records import Conditioning, Emissions, Hypothesis
+from .acoustic_model import AcousticModel
 from .lstm_lm import Rescorer
 from .search import Search
-from .wrbn import Wrbn
 
 
 class Recogniser(Protocol):
@@ -47,20 +47,25 @@ class CtcRecogniser:
 class WrbnRecogniser:
     """Our own network, which a `Conditioning` adapts without a change to its weights."""
 
-    network: Wrbn
+    network: AcousticModel
     decoder: Decoder
     context: Context
+    choose_bands: Callable[[Tensor, Conditioning], Tensor | None] | None = None  # a band mask from the features
 
     def __call__(self, waveform: Tensor, best: int = 1) -> list[Hypothesis]:
         return self.decoder(self.emit(waveform), best)
 
-    def run(self, features: Tensor, conditioning: Conditioning) -> tuple[Tensor, Tensor]:
-        """As `Wrbn.forward`. Online statistics go on from those of `conditioning`, and are left there."""
+    def run(self, features: Tensor, conditioning: Conditioning) -> tuple[Tensor, list[Tensor]]:
+        """As `AcousticModel.forward`. Online statistics go on from those of `conditioning`, and are left there."""
         context = self.context.given(conditioning.shifts, conditioning.statistics)
-        with mixed_precision(features.device):
+        # cuDNN has no backward pass through an LSTM that is not being trained.
+        with mixed_precision(features.device), torch.backends.cudnn.flags(enabled=not torch.is_grad_enabled()):
             return self.network(features, context, None, conditioning.transform, conditioning.band_mask)
 
     @torch.no_grad()
     def emit(self, waveform: Tensor, conditioning: Conditioning | None = None) -> Emissions:
-        log_probs, hidden = self.run(self.network.log_mel(waveform[None]), conditioning or Conditioning())
-        return Emissions(log_probs[0].cpu().numpy(), self.network.frame_period, hidden[0])
+        features, conditioning = self.network.log_mel(waveform[None]), conditioning or Conditioning()
+        if self.choose_bands:
+            conditioning = replace(conditioning, band_mask=self.choose_bands(features, conditioning))
+        log_probs, layers = self.run(features, conditioning)
+        return Emissions(log_probs[0].cpu().numpy(), self.network.frame_period, tuple(layer[0] for layer in layers))

@@ -2,17 +2,13 @@
 
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from ..frontend.layers import Blstm, Context, Norm, name_norms
-from ..records import RATE
-from .features import BANDS, HOP, LogMel, with_deltas
-from .lexicon import PHONES, unit_count
+from .acoustic_model import AcousticModel
+from .features import BANDS
 
-FRAME_CLASSES = (3 * (len(PHONES) + 1), len(PHONES) + 1, len(PHONES) + 1)
-"""A frame's HMM state, and the phones before and after its own; silence counts as a phone."""
 _STEM = 16
 
 
@@ -32,7 +28,7 @@ class _Block(nn.Module):
         return y + self.shortcut(x.permute(0, 2, 3, 1)[:, :, :: self.first.stride[1]].contiguous().permute(0, 3, 1, 2))
 
 
-class Wrbn(nn.Module):
+class Wrbn(AcousticModel):
     """The sizes are in conf/model. `projection` maps all bands of all channels to the BLSTM's input;
     without it, each channel is reduced to one learned weighting of its bands, as in the paper.
     """
@@ -50,9 +46,7 @@ class Wrbn(nn.Module):
         dropout: float,
         conv_dropout: float,
     ) -> None:
-        super().__init__()
-        self.units, self.time_stride, self.frame_period = units, time_stride, time_stride * HOP / RATE
-        self.log_mel, self.input_norm = LogMel(), Norm(3 * BANDS)
+        super().__init__(units, time_stride, 2 * lstm_units, dense)
         self.stem = nn.Conv2d(3, _STEM, 3, (time_stride, 2), 1, bias=False)
         self.blocks = nn.ModuleList()
         inputs, bands = _STEM, BANDS >> len(widths)
@@ -65,37 +59,16 @@ class Wrbn(nn.Module):
         self.lstm_norm = Norm(projection or inputs)
         self.blstm = Blstm(projection or inputs, lstm_units, lstm_layers, concatenate=True, dropout=dropout)
         self.dense, self.dense_norm = nn.Linear(2 * lstm_units, dense, bias=False), Norm(dense)
-        self.dropout, self.output = nn.Dropout(dropout), nn.Linear(dense, unit_count(units))
-        self.frame_output = nn.Linear(2 * lstm_units, sum(FRAME_CLASSES))  # for training alone
+        self.dropout = nn.Dropout(dropout)
         name_norms(self)
 
-    def forward(
-        self,
-        features: Tensor,
-        context: Context,
-        lengths: Tensor | None = None,
-        transform: Tensor | None = None,
-        band_mask: Tensor | None = None,
-    ) -> tuple[Tensor, Tensor]:
-        """Log-probabilities and the BLSTM's output, both (batch, time / time_stride, ...).
-
-        features: from `log_mel`, (batch, time, band). transform: (band, band), a speaker's mixing of the bands.
-        band_mask: (batch, time or 1, band); zeros hide the input.
-        """
-        if transform is not None:
-            visible = features if band_mask is None else features * band_mask
-            with torch.autocast(features.device.type, enabled=False):
-                features = visible @ transform.T
-        x = with_deltas(features, lengths)
-        x = self.input_norm(x.flatten(2).mT, context, lengths).mT.reshape(x.shape)
-        if band_mask is not None:
-            x = x * band_mask[..., None]
-        x, context = self.stem(x.permute(0, 3, 1, 2)), context.strided(self.time_stride)
-        lengths = None if lengths is None else (lengths + self.time_stride - 1) // self.time_stride
+    def encode(self, x: Tensor, context: Context, lengths: Tensor | None) -> tuple[Tensor, list[Tensor]]:
+        """The hidden layers are the BLSTM's input and the output of each of its layers."""
+        x = self.stem(x.permute(0, 3, 1, 2))
         for block in self.blocks:
             x = block(x, context, lengths)
         x = functional.elu(self.conv_norm(x, context, lengths)).permute(0, 2, 3, 1)
         x = self.collapse(x.mT).squeeze(-1) if self.collapse.out_features == 1 else self.collapse(x.flatten(2))
-        hidden = self.blstm(self.lstm_norm(x.mT, context, lengths).mT, context, lengths)
-        x = functional.elu(self.dense_norm(self.dense(self.dropout(hidden)).mT, context.past_blstm(), lengths)).mT
-        return self.output(x).float().log_softmax(-1), hidden
+        hidden = self.blstm.layers(self.lstm_norm(x.mT, context, lengths).mT, context, lengths)
+        x = functional.elu(self.dense_norm(self.dense(self.dropout(hidden[-1])).mT, context.from_span(), lengths)).mT
+        return x, hidden

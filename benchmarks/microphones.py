@@ -58,7 +58,7 @@ def main():
     )
     trials = {"healthy": []}
     for number, recording in enumerate(find_inputs(arguments.paths).recordings):
-        audio = np.concatenate(list(open_recording(recording).blocks), 1)
+        audio = open_recording(recording).read()
         audio = unlike(rng.permutation(audio)[: arguments.channels], rng)
         trials["healthy"].append((not pipeline.enhance(audio, 16000).dropped, True))
         if number % arguments.every == 0:

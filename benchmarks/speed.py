@@ -1,128 +1,131 @@
-"""Time the front-end beside its peers, on one thread.
+"""Time every command and the Python API beside their peers, on one thread, with start-up and peak memory.
 
-    pip install nara_wpe && pip install --no-deps asteroid speechbrain
-    python benchmarks/speed.py RECORDINGS... [--count 20]
+    pip install transformers jiwer nara_wpe && pip install --no-deps asteroid speechbrain
+    python benchmarks/speed.py SPEECH NOISE -o DIR [--sizes clip utterances] [--channels 6] [--jobs enhance nara_wpe]
 
-RECORDINGS are utterances in any form that `beamscribe enhance` reads.
+SPEECH is a LibriSpeech-style folder. The inputs are simulated from it: a 5-second clip, 15 minutes of utterances, and
+files of six minutes and an hour. Everything together takes about three hours. POSIX only.
 """
 
 import argparse
-import importlib
-import importlib.util
+import itertools
+import json
 import os
+import shutil
+import subprocess
 import sys
 import time
 from pathlib import Path
 
-os.environ["OMP_NUM_THREADS"] = "1"  # before numpy and torch load
+import soundfile
 
-import numpy as np
-import torch
-from nara_wpe import utils as nara_utils
-from nara_wpe import wpe as nara
-
-import beamscribe
-from beamscribe.data.inputs import find_inputs
-from beamscribe.data.sources import open_recording
-from beamscribe.frontend.beamformers import apply_weights, gev_weights, mvdr_weights
-from beamscribe.frontend.channels import find_faults
-from beamscribe.frontend.covariance import by_frequency, speech_and_noise
-from beamscribe.frontend.stft import stft
-from beamscribe.frontend.turns import Turns
-from beamscribe.frontend.wpe import wpe
-
-
-def peer_module(name):
-    """Import a module without running its packages' `__init__`, which need torchaudio."""
-    parts = name.split(".")
-    for depth in range(1, len(parts)):
-        package = ".".join(parts[:depth])
-        sys.modules[package] = importlib.util.module_from_spec(importlib.util.find_spec(package))
-        if depth > 1:
-            setattr(sys.modules[".".join(parts[: depth - 1])], parts[depth - 1], sys.modules[package])
-    return importlib.import_module(name)
+HERE = Path(__file__).parent
+OURS, PEER = [sys.executable, "-m", "beamscribe"], [sys.executable, HERE / "peers.py"]
+SECONDS = {"clip": 5, "utterances": 900, "minutes": 360, "hour": 3600}
+API = """
+import sys, time, beamscribe, pathlib, numpy
+call, path = getattr(beamscribe, sys.argv[1]), pathlib.Path(sys.argv[2])
+call(numpy.random.default_rng(0).normal(size=(2, 16000)), 16000)
+beamscribe.pipelines.api._default().adapter if sys.argv[1] == "transcribe" else None
+start = time.perf_counter()
+for file in sorted(path.glob("*.wav")) if path.is_dir() else [path]:
+    call(file)
+print(time.perf_counter() - start)
+"""
 
 
-def our_beamformer(weights):
-    def run(spectrum, masks):
-        return apply_weights(weights(*speech_and_noise(spectrum, masks), torch.eye(len(spectrum))[0]), spectrum)
-
-    return run
-
-
-def asteroid_beamformer(name):
-    module = peer_module("asteroid.dsp.beamforming")
-
-    def run(spectrum, masks):
-        covariances = [module.compute_scm(spectrum[None], mask[None, None]) for mask in masks]
-        return getattr(module, name)()(spectrum[None], *covariances)
-
-    return run
+def measure(command, stdin=os.devnull):
+    """Seconds, megabytes, and what it printed."""
+    environment, start = os.environ | {"OMP_NUM_THREADS": "1"}, time.perf_counter()
+    with open(stdin, "rb") as source:
+        process = subprocess.Popen(
+            [*map(str, command)], stdin=source, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment
+        )
+        printed, (_, status, usage) = process.stdout.read(), os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"Failed: {' '.join(map(str, command))}")
+    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3), printed
 
 
-def speechbrain_gev():
-    module = peer_module("speechbrain.processing.multi_mic")
+def make_input(arguments, size, channels):
+    """Its path, and its length in seconds."""
+    corpus = arguments.output / f"corpus-{channels}"
+    if not (corpus / "manifest.jsonl").exists():
+        measure(simulation(arguments, corpus, channels, 30))
+    entries = [json.loads(line) for line in (corpus / "manifest.jsonl").read_text().splitlines()]
+    if size == "utterances":
+        return corpus / "audio", sum(entry["seconds"] for entry in entries)
+    if not (path := arguments.output / f"{size}-{channels}.wav").exists():
+        with soundfile.SoundFile(path, "w", 16000, channels, format="WAV") as file:
+            for entry in itertools.takewhile(lambda _: file.frames < SECONDS[size] * 16000, itertools.cycle(entries)):
+                file.write(
+                    soundfile.read(corpus / entry["audio"], SECONDS[size] * 16000 - file.frames, dtype="int16")[0]
+                )
+    return path, SECONDS[size]
 
-    def run(spectrum, masks):
-        x = torch.view_as_real(spectrum).permute(2, 1, 3, 0)[None]
-        return module.Gev()(x, *(module.Covariance()(x * mask.T.sqrt()[..., None, None]) for mask in masks))
 
-    return run
+def simulation(arguments, folder, channels, rooms):
+    sizes = ["count=110", f"rooms={rooms}", "array=circular", f"microphones={channels}", "workers=1"]
+    return [*OURS, "simulate", arguments.speech, arguments.noise, "-o", folder, *sizes]
 
 
-def nara_alone(audio):
-    """As its documentation shows: 512/128 frames, 10 taps, delay 3, 3 iterations."""
-    spectrum = nara_utils.stft(audio, size=512, shift=128).transpose(2, 0, 1)
-    return nara_utils.istft(nara.wpe_v8(spectrum).transpose(1, 2, 0), size=512, shift=128)
+def jobs(arguments, size, channels, source):
+    out, one = arguments.output / "out", "threads=1"
+    found = {
+        "import torch": [sys.executable, "-c", "import torch"] if size == "clip" else None,
+        "enhance": [*OURS, "enhance", source, "-o", out, one],
+        "api enhance": [sys.executable, "-c", API, "enhance", source],
+        "nara_wpe": [*PEER, "nara_wpe", source, out]
+        if size in ("clip", "utterances")
+        else None,  # it holds a file whole
+        "transcribe": [*OURS, "transcribe", source, one],
+        "api transcribe": [sys.executable, "-c", API, "transcribe", source],
+        "wav2vec2": [*PEER, "wav2vec2", source],
+    }
+    if size != "utterances":
+        return found | {
+            "inspect": [*OURS, "inspect", source, "-o", out / "page.html", one],
+            "stream": [*OURS, "stream"],
+        }
+    scored, heard = arguments.output / "scored", [arguments.output / "scored/hypotheses.txt"] * 2
+    found |= {"evaluate": [*OURS, "evaluate", source.parent, "-o", scored, one], "score": [*OURS, "score", *heard]}
+    found["jiwer"] = [*PEER, "jiwer", *heard]
+    for rooms in (110, 10):
+        found[f"simulate, {rooms} rooms"] = simulation(arguments, out, channels, rooms)
+        found[f"pyroomacoustics, {rooms} rooms"] = [
+            *PEER,
+            "pyroomacoustics",
+            arguments.speech,
+            arguments.noise,
+            out,
+            110,
+            rooms,
+            channels,
+        ]
+    return found | {"stages": [sys.executable, HERE / "stages.py", source]}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("paths", nargs="+", type=Path)
-    parser.add_argument("--count", type=int, default=20)
+    parser.add_argument("speech", type=Path)
+    parser.add_argument("noise", type=Path)
+    parser.add_argument("-o", "--output", type=Path, required=True)
+    parser.add_argument("--sizes", nargs="+", choices=SECONDS, default=SECONDS)
+    parser.add_argument("--channels", nargs="+", type=int, default=[2, 6, 16])
+    parser.add_argument("--jobs", nargs="+", default=[""], help="those whose names start so")
     arguments = parser.parse_args()
-    torch.set_grad_enabled(False)
-    recordings = find_inputs(arguments.paths).recordings
-    recordings = recordings[:: max(len(recordings) // arguments.count, 1)][: arguments.count]
-    audio = [np.concatenate(list(open_recording(recording).blocks), 1) for recording in recordings]
-
-    def measure(title, function, inputs):
-        function(*inputs[0])
-        start = time.process_time()
-        for item in inputs:
-            function(*item)
-        rate = sum(x.shape[1] for x in audio[: len(inputs)]) / 16000 / (time.process_time() - start)
-        print(f"{title:<44}{rate:8.1f} x real time   RTF {1 / rate:.4f}", flush=True)
-
-    default = beamscribe.load("device=cpu")
-    light = beamscribe.load("device=cpu", "masks=network", "dereverb=none", "postfilter=none")
-    waveforms, frontend = [(torch.from_numpy(x),) for x in audio], default.frontend
-    spectra = [(by_frequency(stft(x)),) for (x,) in waveforms]
-    masked = [(y, frontend.masks(y)) for (y,) in spectra]
-
-    measure("enhance, defaults", default.enhance, [(x, 16000) for x in audio])
-    measure("enhance, light", light.enhance, [(x, 16000) for x in audio])
-    measure("transcribe, defaults", default.transcribe, [(x, 16000) for x in audio])
-    measure("nara_wpe alone", nara_alone, [(x,) for x in audio])
-    measure("stage: turns", Turns(**default.config.turns), waveforms)
-    measure("stage: channel check", find_faults, waveforms)
-    measure("stage: STFT", lambda x: by_frequency(stft(x)), waveforms)
-    measure("stage: dereverb=auto", frontend.dereverb, spectra)
-    measure("stage: masks=refined", frontend.masks, spectra)
-    measure("stage: post-filter", frontend.postfilter, [(y[0], torch.ones(2, *y.shape[1:])) for (y,) in spectra])
-    measure("given masks: GEV with BAN", our_beamformer(gev_weights), masked)
-    measure("given masks: MVDR", our_beamformer(mvdr_weights), masked)
-    masked = [(y.contiguous(), masks) for y, masks in masked]  # each library gets its own layout
-    measure("given masks: Asteroid GEV", asteroid_beamformer("GEVBeamformer"), masked)
-    measure("given masks: Asteroid MVDR", asteroid_beamformer("SoudenMVDRBeamformer"), masked)
-    measure("given masks: SpeechBrain GEV", speechbrain_gev(), masked[:1])
-
-    arrays = [(y.transpose(0, 1).numpy().astype(complex),) for (y,) in spectra[:5]]
-    measure("WPE, 5 taps, 3 iterations", lambda y: wpe(y, 5, 2, 3), spectra[:5])
-    for version in (nara.wpe_v7, nara.wpe_v8):
-        measure(f"the same by nara_wpe's {version.__name__}", lambda y, f=version: f(y, 5, 2, 3), arrays)
-    ours, theirs = wpe(*spectra[0], 5, 2, 3).transpose(0, 1).numpy(), nara.wpe_v8(*arrays[0], 5, 2, 3)
-    print(f"The two differ by {20 * np.log10(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)):.0f} dB.")
+    print("| Input | Channels | Job | Seconds | Times real time | MB |\n" + "| --- " * 6 + "|")
+    for size, channels in itertools.product(arguments.sizes, arguments.channels):
+        source, length = make_input(arguments, size, channels)
+        for name, command in jobs(arguments, size, channels, source).items():
+            if command and name.startswith(tuple(arguments.jobs)):
+                for _ in range(2 if size == "clip" else 1):  # the first run fills the caches
+                    for folder in ("out", "scored/.beamscribe"):
+                        shutil.rmtree(arguments.output / folder, ignore_errors=True)
+                    seconds, memory, printed = measure(command, source if name == "stream" else os.devnull)
+                seconds = float(printed) if name.startswith("api") else seconds
+                row = f"| {size} | {channels} | {name} | {seconds:.2f} | {length / seconds:.1f} | {memory:.0f} |"
+                print(printed.decode() if name == "stages" else row, flush=True)
 
 
 if __name__ == "__main__":

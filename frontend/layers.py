@@ -46,8 +46,8 @@ class Context:
         span = self.span and (self.span[0] // stride, self.span[1] // stride)
         return replace(self, decay=self.decay**stride, span=span)
 
-    def past_blstm(self) -> "Context":
-        """A Blstm's output begins at the span."""
+    def from_span(self) -> "Context":
+        """For layers that no longer see the frames before the span, as after a Blstm."""
         return replace(self, span=self.span and (0, self.span[1] - self.span[0]))
 
 
@@ -154,6 +154,10 @@ class Blstm(nn.Module):
         self.backwards = nn.ModuleList(nn.LSTM(size, units, batch_first=True) for size in sizes)
 
     def forward(self, x: Tensor, context: Context, lengths: Tensor | None = None) -> Tensor:
+        return self.layers(x, context, lengths)[-1]
+
+    def layers(self, x: Tensor, context: Context, lengths: Tensor | None = None) -> list[Tensor]:
+        """The input, and the output of each layer."""
         first, stop = context.span or (0, x.shape[1])
         x, carried = x[:, first:], context.carried if context.span else {}
         batch, frames = x.shape[:2]
@@ -172,6 +176,7 @@ class Blstm(nn.Module):
         def reverse(windows: Tensor) -> Tensor:
             return windows.reshape(len(order), -1).index_select(0, order).view(windows.shape)
 
+        outputs = [x]
         for index, (forwards, backwards) in enumerate(zip(self.forwards, self.backwards, strict=True)):
             dropped = self.dropout(x)
             past, carried[index] = _carry(forwards, dropped, chunk, carried.get(index))
@@ -180,7 +185,8 @@ class Blstm(nn.Module):
                 x = torch.cat([past, future], -1)
             else:
                 x = past + future + x if x.shape == past.shape else past + future
-        return x[:, :, :chunk].flatten(1, 2)[:, :frames] if context.chunks else x[:, 0]
+            outputs.append(x)
+        return [x[:, :, :chunk].flatten(1, 2)[:, :frames] if context.chunks else x[:, 0] for x in outputs]
 
 
 def _carry(lstm: nn.Module, windows: Tensor, chunk: int, state: Any) -> tuple[Tensor, Any]:

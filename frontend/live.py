@@ -14,7 +14,7 @@ from .covariance import Memory
 from .stft import HOP
 
 STEP = 8 * HOP
-_AHEAD = 4 * HOP  # heard past a sample before it is given out
+_AHEAD = 3 * HOP  # heard past a sample before it is given out
 _CHECKED, _CHECK_EVERY = 20 * STEP, 3  # the samples that the channel check hears, and the steps between checks
 _SILENCE = HOP  # zeros on every channel for longer than this are no part of the sound
 

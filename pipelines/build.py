@@ -64,9 +64,12 @@ def build_stage(group: str, node: DictConfig, ours: Collection[str] = (), **argu
     """`ours`: the keys of `node` that are no arguments of its class."""
     if not node.get("_target_"):
         raise ConfigError(f"{group}: needs a class. Name it with {group}._target_=module.Class")
+    own = {key: value for key, value in node.items() if key not in ours}
     try:
-        return instantiate({key: value for key, value in node.items() if key not in ours}, **arguments)
-    except InstantiationException as error:
+        # Hydra would take a dataclass among the arguments apart.
+        construct = instantiate(own, _partial_=True, _convert_="all")
+        return construct if own.get("_partial_") else construct(**arguments)
+    except (InstantiationException, TypeError) as error:
         raise ConfigError(f"{group}: {' '.join(str(error).splitlines()[:2])}") from error
 
 

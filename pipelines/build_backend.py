@@ -8,7 +8,9 @@ from typing import Any
 import torch
 from omegaconf import DictConfig
 
+from ..backend.acoustic_model import AcousticModel
 from ..backend.features import HOP
+from ..backend.feedforward import FeedForward
 from ..backend.lexicon import Lexicon
 from ..backend.lstm_lm import LstmLm, Rescorer
 from ..backend.pretrained import Wav2vec2, Whisper
@@ -44,8 +46,12 @@ def build_recogniser(config: DictConfig, device: torch.device) -> Recogniser:
         raise ConfigError(f"backend.language={backend.language}: {error}.") from error
 
 
-def load_acoustic(name: str, device: torch.device) -> Wrbn:
-    return load_network(model_path(name, "acoustic"), "acoustic", Wrbn)[0].requires_grad_(False).to(device)
+def acoustic_model(architecture: str = "wrbn", **sizes: Any) -> AcousticModel:
+    return {"wrbn": Wrbn, "feedforward": FeedForward}[architecture](**sizes)
+
+
+def load_acoustic(name: str, device: torch.device) -> AcousticModel:
+    return load_network(model_path(name, "acoustic"), "acoustic", acoustic_model)[0].requires_grad_(False).to(device)
 
 
 def build_decoder(config: DictConfig, units: str | Callable[[Sequence[str]], Lexicon], device: torch.device) -> Decoder:

@@ -29,6 +29,7 @@ _PATH_KEYS = (
     "lm.words",
     "lm.lstm",
     "train.lm",
+    ".ivector",
     "_model",
     "sweep.dir",
 )

@@ -15,9 +15,9 @@ from .models import model_path
 _SIGNED = ("word_bonus", "threshold")
 _ZERO_ALLOWED = (
     *("seed", "penalty", "weight", "floor", "strength", "clean", "enhanced", "dropout", "decay", "warmup", "margin"),
-    *("save_seconds", "least_seconds", "confidence", "motion", "failures", "own", "hidden_bands"),
+    *("save_seconds", "least_seconds", "confidence", "motion", "failures", "layer", "hidden_bands"),
 )
-_FRACTIONS = ("floor", "clean", "enhanced", "dropout", "cooldown", "confidence", "failures", "own", "hidden_bands")
+_FRACTIONS = ("floor", "clean", "enhanced", "dropout", "cooldown", "confidence", "failures", "hidden_bands")
 
 
 def _number(value: Any, low: float = -math.inf, high: float = math.inf) -> bool:
@@ -50,7 +50,7 @@ def _is_array(value: Any) -> bool:
 
 
 _RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
-    r"threads|workers|count|rooms|(.*\.)?microphones|track\.reference|model\.projection": (
+    r"threads|workers|count|rooms|(.*\.)?microphones|track\.reference|model\.projection|train\.clusters": (
         "a whole number from 1, or null",
         lambda value: value is None or _count(value),
     ),
@@ -67,7 +67,7 @@ _RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
         lambda value: value == "input" or (_count(value) and _number(value, 4000, 768000)),
     ),
     r"output\.loudness": ("from -50 to -10 LUFS, or null", lambda value: value is None or _number(value, -50, -10)),
-    r"lm\.lstm_share": ("a number from 0 to 1", lambda value: _number(value, 0, 1)),
+    r"lm\.lstm_share|adapt\.own": ("a number from 0 to 1", lambda value: _number(value, 0, 1)),
     r"train\.snr|snr": _range(-40, 80),
     r"room\..*": _range(1.8, 100),
     "rt60": _range(0.01, 10),
@@ -123,9 +123,9 @@ def reconcile(config: DictConfig, overrides: Sequence[str]) -> None:
 
 def _check_adaptation(config: DictConfig) -> None:
     method, mode = (config.get("adapt") or {}).get("name"), config.bn.mode
-    if method and mode != "utterance" and (method, mode) != ("transform", "frozen"):
+    if method and mode != "utterance" and (method, mode) not in (("transform", "frozen"), ("ivector", "frozen")):
         raise ConfigError(f"adapt={method} cannot be combined with bn={mode}: it learns under other statistics.")
     if config.get("streams") and mode != "utterance":
         raise ConfigError(f"streams=monitor cannot be combined with bn={mode}: hiding a band changes the statistics.")
-    if config.get("streams") and method in ("bayes", "mllr", "maplr"):
+    if config.get("streams") and method in ("bayes", "mllr", "maplr", "gaussians"):
         raise ConfigError(f"streams=monitor cannot be combined with adapt={method}, whose Gaussians need every band.")

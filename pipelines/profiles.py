@@ -12,7 +12,7 @@ from torch import Tensor
 from ..data import checkpoint
 from ..errors import ConfigError, InputError
 from ..records import Conditioning
-from .models import digest, model_path
+from .models import model_digest
 
 log = logging.getLogger("beamscribe")
 _KIND = "profile"
@@ -21,7 +21,7 @@ _KIND = "profile"
 def save_profile(path: Path, config: DictConfig, conditioning: Conditioning) -> None:
     tensors = {f"shifts/{name}": shift for name, shift in conditioning.shifts.items()}
     pairs = {f"statistics/{name}": pair for name, pair in conditioning.statistics.items()}
-    for name, pair in (pairs | {"posterior": conditioning.posterior or ()}).items():
+    for name, pair in (pairs | {"sums": conditioning.sums}).items():
         tensors |= {f"{name}/{index}": part for index, part in enumerate(pair)}
     if conditioning.transform is not None:
         tensors["transform"] = conditioning.transform
@@ -50,7 +50,7 @@ def _conditioning(tensors: Mapping[str, Tensor]) -> Conditioning:
         transform=tensors.get("transform"),
         shifts={name.partition("/")[2]: x for name, x in tensors.items() if name.startswith("shifts/")},
         statistics={name.partition("/")[2]: pair for name, pair in pairs.items() if name.startswith("statistics/")},
-        posterior=pairs.get("posterior"),
+        sums=tuple(tensors[name] for name in sorted(tensors) if name.startswith("sums/")),
     )
 
 
@@ -59,5 +59,5 @@ def _owner(config: DictConfig) -> dict[str, Any]:
     if config.backend.get("name") != "wrbn" or not (adapt or config.bn.mode == "online"):
         raise ConfigError("A profile holds what backend=wrbn learns with adapt= or bn=online. Try adapt=transform.")
     models = [(config.backend.model, "acoustic"), *([(adapt["model"], adapt["kind"])] if "model" in adapt else [])]
-    digests = [digest(checkpoint.locate(model_path(name, kind), kind)) for name, kind in models]
+    digests = [model_digest(name, kind) for name, kind in models]
     return {"adapt": adapt.get("name", "none"), "bn": config.bn.mode, "models": digests}

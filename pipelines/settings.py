@@ -17,5 +17,10 @@ MODELS = {
     "acoustic": "backend.model={0}",
     "lm": "lm.model={0}",
     "joint": "masks.model={0} postfilter.model={0}",
+    "dcode": "adapt=dcode adapt.model={0}",
+    "ivector": "adapt=ivector adapt.model={0}",
+    "speaker_code": "adapt=speaker_code adapt.model={0}",
+    "gaussians": "adapt=bayes adapt.model={0}",
+    "monitor": "streams=monitor streams.model={0}",
 }
-"""What `train` makes, each by the module of its name in `training`, and the settings that use the result."""
+"""What `train` makes, each by the module of its name under `training`, and the settings that use the result."""

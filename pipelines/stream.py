@@ -75,7 +75,8 @@ class Stream:
         """Forget all that was heard. Time starts from zero again."""
         config, empty = self.pipeline.config, torch.zeros(len(self._numbers), 0, device=self.pipeline.device)
         self._enhancer = LiveEnhancer(self._frontend, empty, preferred_index(self._numbers, config))
-        self._resampler = soxr.ResampleStream(self.rate, RATE, len(self._numbers))
+        quality = "MQ" if self.rate > RATE else "LQ"  # the best that holds back no more than about 60 ms
+        self._resampler = soxr.ResampleStream(self.rate, RATE, len(self._numbers), quality=quality)
         self._endpointer = Endpointer(config.speech_floor, config.stream.pause)
         self._taken, self._shown, self._partials = 0, "", None
         if self.words:

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import soundfile
@@ -90,3 +92,32 @@ def chime(tmp_path, save, scene, said):
             f"{folder}/{name}.CH6.wav {folder}/{name}.CH1.wav"
         )
     return root.parent
+
+
+@pytest.fixture
+def corpus(tmp_path, save, voice, said, rng):
+    """Clean speech and noise. The first is held out. The last three are too short, silent, and not pronounceable."""
+    clips = [(voice, said)] * 3 + [(voice[:900], said), (0 * voice, said), (voice, "R2D2")]
+    for number, (audio, _) in enumerate(clips):
+        save(f"speech/1-1-{number}.flac", audio)
+    (tmp_path / "speech/1-1.trans.txt").write_text("".join(f"1-1-{n} {text}\n" for n, (_, text) in enumerate(clips)))
+    save("noise/hiss.wav", rng.normal(scale=0.1, size=9000))
+    return ["speech", "--noise", "noise"]
+
+
+@pytest.fixture
+def manifest(tmp_path, save, scene, said):
+    """Four utterances by two speakers, each on another pair of microphones."""
+    entries = []
+    for number in range(4):
+        save(f"corpus/u{number}.wav", scene[[number, number + 2]])
+        labels = {"speaker": "ab"[number % 2], "condition": "XY"[number // 2]}
+        entries.append(json.dumps({"id": f"u{number}", "audio": f"u{number}.wav", "text": said} | labels))
+    (tmp_path / "corpus/manifest.jsonl").write_text("\n".join(entries))
+    return tmp_path / "corpus"
+
+
+@pytest.fixture
+def quick():
+    """Settings for a few steps of training."""
+    return ["train.steps=4", "train.warmup=1", "train.save_seconds=0", "device=cpu"]

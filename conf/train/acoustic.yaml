@@ -1,5 +1,6 @@
 # @package _global_
 defaults:
+  - network@train
   - speech@train
   - override /model: wrbn_small
 train:

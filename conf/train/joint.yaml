@@ -2,9 +2,10 @@
 defaults:
   - network@train
   - text@train
-  - recogniser@train
 train:
   init: unet
+  model: wrbn  # the acoustic model, which stays as it is
+  lm: books    # for the dev score
   set: tr05
   steps: 400
   batch: 2  # utterances

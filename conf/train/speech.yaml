@@ -1,6 +1,5 @@
 # What the recipes that draw batches of transcribed speech share.
 defaults:
-  - network
   - mixtures
   - text
 set: tr05          # the part of a CHiME-4 corpus

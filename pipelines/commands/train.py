@@ -16,7 +16,8 @@ log = logging.getLogger("beamscribe")
 
 
 def run(config: DictConfig, arguments: Namespace) -> int:
-    recipe = importlib.import_module(f"..training.{arguments.model}", __package__).recipe
+    package = "..training.adapters" if MODELS[arguments.model].startswith(("adapt", "streams")) else "..training"
+    recipe = importlib.import_module(f"{package}.{arguments.model}", __package__).recipe
     job, usage = Job(config, arguments.paths, arguments.dev, arguments.noise, arguments.output), MODELS[arguments.model]
     keep_out([path for path in (*job.corpora, job.dev, job.noise) if path], arguments.all_output)
     if job.outside and arguments.model not in ("masks", "acoustic"):

@@ -81,7 +81,8 @@ def findings(
         (fault.channel, fault.reason) for fault in dropped if fault.channel not in late
     ):
         spans = [f"{clock(f.start)} to {clock(f.end)}" for f in dropped if (f.channel, f.reason) == (number, reason)]
-        yield f"Channel {number} {_FAULTS[reason]}. It was left out: {', '.join(spans[:4])}{', ...' * (len(spans) > 4)}."
+        when = ", ".join(spans[:4]) + ", and more" * (len(spans) > 4)
+        yield f"Channel {number} {_FAULTS[reason]}. It was left out: {when}."
     for number, share in zip(numbers, clipped.tolist(), strict=False):
         if share > _CLIPPED:
             yield f"Channel {number} is clipping in {100 * share:.2g} % of its samples. Record with less gain."
@@ -94,4 +95,4 @@ def findings(
         if before < -5:
             yield f"The noise is {-before:.0f} dB louder than the speech. Move the array closer to the talker."
         if after - before < 2 and before < 15:
-            yield "The beam gains little: the noise comes from the talker's place, or the array is too small."
+            yield "The beam gains little: the noise comes from where the talker is, or the array is tiny."

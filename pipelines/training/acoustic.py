@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ...backend.acoustic_model import FRAME_CLASSES, AcousticModel
 from ...backend.adaptation.gradient import ctc_loss
 from ...backend.features import BANDS, band_streams
 from ...backend.recogniser import WrbnRecogniser
-from ...backend.wrbn import FRAME_CLASSES, Wrbn
 from ...frontend.layers import Context, mixed_precision
-from ..build_backend import build_decoder
+from ..build_backend import acoustic_model, build_decoder
 from ..config import compose
 from .batches import Batches, materials, score
 from .job import Job
@@ -23,7 +23,7 @@ from .outside import OutsideRecogniser
 
 
 def recipe(job: Job) -> Path:
-    (network, settings), options = job.network("acoustic", Wrbn), job.config.train
+    (network, settings), options = job.network("acoustic", acoustic_model), job.config.train
     material, dev = materials(job)
     if job.outside:
         return job.train(OutsideRecogniser(network, settings, material, dev, options.batch_seconds))
@@ -39,7 +39,7 @@ def recipe(job: Job) -> Path:
 
 @dataclass
 class AcousticTask:
-    network: Wrbn
+    network: AcousticModel
     settings: Mapping[str, Any]
     batches: Batches
     dev_score: Callable[[], str]
@@ -53,7 +53,7 @@ class AcousticTask:
         mask = draw_mask(rng, len(features), features.shape[1], self.hidden_bands).to(device)
         with mixed_precision(device):
             log_probs, hidden = self.network(features, _draw_context(rng, progress), band_mask=mask)
-            frame_logits = self.network.frame_output(hidden).float().flatten(0, 1)
+            frame_logits = self.network.frame_output(hidden[-1]).float().flatten(0, 1)
         wanted = torch.from_numpy(batch.states[:, :: self.network.time_stride]).long().flatten(0, 1).to(device)
         parts = zip(frame_logits.split(FRAME_CLASSES, -1), wanted.unbind(-1), (1, 0.5, 0.5), strict=True)
         frame = sum(weight * functional.cross_entropy(logits, target) for logits, target, weight in parts)

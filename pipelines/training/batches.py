@@ -1,7 +1,7 @@
 """Batches of transcribed speech, for the acoustic model and for what is trained beside it."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,9 @@ from ...backend.features import HOP
 from ...backend.lexicon import encode
 from ...backend.scoring import Errors, count_errors
 from ...backend.spelling import LETTERS
+from ...data.mixture import Mixture
 from ...data.noise import change_speed
+from ...frontend.activity import levelled
 from ...records import RATE
 from ..build import build_frontend, mask_loader
 from ..config import compose
@@ -70,7 +72,7 @@ class Batches:
             spoken = bool(rng.random() > _NOISE_ALONE)
             heard = mixture.audio if spoken else mixture.noise * (mixture.audio.std() / mixture.noise.std())
             if spoken and beamformed:
-                heard = mixture.early + rng.uniform(0.3, 1) * (heard - mixture.early)
+                heard = _beamformed(mixture, rng)
             audio.append(heard[0])
             units.append(self._units(clip)[: None if spoken else 0])
             states.append(spoken * np.pad(self.targets[clip].states, ((1, 1), (0, 0))).take(source + 1, 0, mode="clip"))
@@ -80,11 +82,26 @@ class Batches:
                 waveforms[item] = self.postfilter(waveforms[item, None, None])[0]
         return Batch(waveforms, units, np.stack(states), clips, speeds)
 
+    @torch.no_grad()
+    def in_one_place(self, rng: np.random.Generator, clips: np.ndarray) -> Iterator[tuple[Tensor, list[int]]]:
+        """A batch's worth of `clips` with their units, all at one speed, in one room and one kind of noise."""
+        speed, enhanced, place = rng.uniform(*_SPEEDS), rng.random() < self.enhanced, rng.integers(2**31)
+        clips = rng.permutation(clips)
+        for clip in clips[: 1 + np.searchsorted(np.cumsum(self.material.speech.lengths[clips]), self.seconds * RATE)]:
+            same = np.random.default_rng(place)
+            mixture = self.material.mix(same, np.pad(change_speed(self.material.speech[clip], speed), RATE // 4), 1)
+            heard = torch.from_numpy(_beamformed(mixture, same) if enhanced else mixture.audio).to(self.device)
+            yield levelled(self.postfilter(heard) if enhanced else heard[0]), self._units(clip).tolist()
+
     def _units(self, clip: int) -> np.ndarray:
         if self.units == "phones":
             return self.targets[clip].units
         words = [[c for c in word if c in LETTERS] for word in self.material.texts[clip].split()]
         return np.array([unit for word in words if word for unit in encode(word, "characters")])
+
+
+def _beamformed(mixture: Mixture, rng: np.random.Generator) -> np.ndarray:
+    return mixture.early + rng.uniform(0.3, 1) * (mixture.audio - mixture.early)
 
 
 def materials(job: Job) -> Sequence[Material]:

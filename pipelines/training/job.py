@@ -57,7 +57,7 @@ class Job:
 
     def recogniser(self) -> WrbnRecogniser:
         options = self.config.train
-        settings = compose([f"backend.model={options.model}", "lm=ngram", f"lm.model={options.lm}"])
+        settings = compose([f"backend.model={options.model}", "lm=ngram", f"lm.model={options.get('lm', 'books')}"])
         return cast(WrbnRecogniser, build_recogniser(settings, self.device))
 
     def corpus(self, path: Path, subset: str, words: bool = True) -> list[Recording]:
@@ -92,12 +92,15 @@ class Job:
 
     def network(self, kind: str, construct: Callable[..., Network], **found: Any) -> tuple[Network, dict[str, Any]]:
         """As `model=` and what was `found` in the corpus describe it; with `train.init`, as that model is."""
-        init, wanted = self.config.train.init, cast(dict[str, Any], OmegaConf.to_container(self.config.model))
+        init, wanted = (
+            self.config.train.get("init"),
+            cast(dict[str, Any], OmegaConf.to_container(self.config.get("model") or DictConfig({}))),
+        )
         torch.manual_seed(self.config.seed)
         if self.outside:
             construct = lambda **_: build_stage("model", self.config.model)  # noqa: E731
         start, stored = (None, {}) if init is None else load_network(model_path(init, kind), kind, construct)
-        settings = wanted | {key: stored.get(key, value) for key, value in found.items()}
+        settings = wanted | {key: stored.get(key, value) if key != "base" else value for key, value in found.items()}
         try:
             network = construct(**settings)
         except (TypeError, KeyError) as error:

@@ -18,7 +18,7 @@ from ...data.sources import open_recording
 from ...errors import ConfigError, InputError
 from ...frontend.activity import levelled
 from ...frontend.blocks import BlockFrontend
-from ...records import RATE, Conditioning, Recording
+from ...records import Conditioning, Recording
 from ..build import build_frontend, mask_loader, mask_network
 from ..config import compose
 from ..language_model import pronunciations
@@ -51,11 +51,12 @@ def recipe(job: Job) -> Path:
         (recording, [[encode(way, units) for way in known[word]] for word in said])
         for recording in recordings
         if (said := job.text(recording).split()) and all(word in known for word in said)
+        and 0 < (open_recording(recording).seconds or 0) <= _LONGEST
     ]
     if not usable:
-        raise InputError(f"{job.corpora[0]}: has no utterance whose words can all be pronounced.")
+        raise InputError(f"{job.corpora[0]}: has no utterance of up to {_LONGEST} s whose words can be pronounced.")
     if skipped := len(recordings) - len(usable):
-        log.warning("Skipped %d of %d utterances: empty or not pronounceable.", skipped, len(recordings))
+        log.warning("Skipped %d of %d utterances: empty, too long or not pronounceable.", skipped, len(recordings))
     held_out = [(recording, job.text(recording)) for recording in dev]
     return job.train(JointTask(network, settings, blocks, recogniser, usable, held_out, options.batch))
 
@@ -77,7 +78,7 @@ class JointTask:
         for recording, spellings in (self.utterances[i] for i in rng.integers(len(self.utterances), size=self.batch)):
             with torch.backends.cudnn.flags(enabled=False):  # cuDNN has no backward pass in evaluation mode
                 features = self.recogniser.network.log_mel(self._enhanced(recording)[None])
-                log_probs = self.recogniser.run(features, Conditioning())[0]
+            log_probs = self.recogniser.run(features, Conditioning())[0]
             losses.append(ctc_loss(log_probs, [_as_spoken(log_probs.detach(), spellings)]))
         return torch.stack(losses).mean()
 
@@ -86,10 +87,7 @@ class JointTask:
         return f"WER {errors.wer:.1f} % on {errors.words} words"
 
     def _enhanced(self, recording: Recording) -> Tensor:
-        source = open_recording(recording)
-        waveform = torch.from_numpy(source.read()).to(next(self.network.parameters()).device)
-        if waveform.shape[1] > _LONGEST * RATE:
-            raise InputError(f"{source.name}: is longer than {_LONGEST} s. Give the corpus as shorter segments.")
+        waveform = torch.from_numpy(open_recording(recording).read()).to(next(self.network.parameters()).device)
         with torch.no_grad():
             kept = self.blocks.healthy(waveform)[0]
         return levelled(self.blocks.frontend(waveform[kept]))

@@ -93,9 +93,9 @@ def train(task: Task, schedule: Schedule, folder: Path) -> Path:
 
 def _store(path: Path, task: Task, optimisers: list[torch.optim.Optimizer], step: int) -> None:
     tensors = {f"network/{name}": value for name, value in task.network.state_dict().items()}
-    for index, optimiser in enumerate(optimisers):
-        for weight, state in optimiser.state_dict()["state"].items():
-            tensors |= {f"{index}/{weight}/{name}": value for name, value in state.items()}
+    for name, weight in task.network.named_parameters():
+        for optimiser in optimisers:
+            tensors |= {f"optimiser/{name}/{part}": value for part, value in optimiser.state.get(weight, {}).items()}
     arrays = {name: value.cpu().numpy() for name, value in tensors.items()}
     checkpoint.save(path, f"{task.kind} training state", arrays, {"step": step, "network": task.settings})
 
@@ -109,9 +109,9 @@ def _restore(path: Path, task: Task, optimisers: list[torch.optim.Optimizer]) ->
         return {name.removeprefix(prefix): torch.from_numpy(a) for name, a in arrays.items() if name.startswith(prefix)}
 
     task.network.load_state_dict(under("network/"))
-    for index, optimiser in enumerate(optimisers):
-        groups = optimiser.state_dict()["param_groups"]
-        state = {weight: found for weight in groups[0]["params"] if (found := under(f"{index}/{weight}/"))}
-        optimiser.load_state_dict({"state": state, "param_groups": groups})
+    names = {weight: name for name, weight in task.network.named_parameters()}
+    for optimiser in optimisers:
+        stored = (under(f"optimiser/{names[weight]}/") for weight in optimiser.param_groups[0]["params"])
+        optimiser.load_state_dict(optimiser.state_dict() | {"state": {n: found for n, found in enumerate(stored) if found}})
     log.info("Resuming after step %d.", settings["step"])
     return int(settings["step"])

@@ -26,6 +26,7 @@ log = logging.getLogger("beamscribe")
 class Material:
     speech: Clips
     texts: list[str]  # of each clip
+    speakers: list[str]
 
     def mix(self, rng: np.random.Generator, dry: np.ndarray, channels: int) -> Mixture:
         """As it is, at some level. The faint hiss stands in wherever a batch is padded."""
@@ -84,18 +85,22 @@ def mixing(job: Job, parts: Sequence[Sequence[Recording]], channels: int) -> lis
     for seed, (part, rooms) in enumerate(zip(parts, (options.rooms, DEV_UTTERANCES), strict=True)):
         speech = _clips(job, [_speech_of(r) if has_images(r) else r for r in part], _first_channel)
         bank, snr = RoomBank(rooms, channels, seed, job.cache / "rooms"), np.broadcast_to(options.snr, 2).tolist()
-        materials.append(Mixing(speech, [*map(job.text, part)], NoiseSource(speech, noise), bank, snr, options.clean))
+        materials.append(Mixing(speech, *_labels(job, part), NoiseSource(speech, noise), bank, snr, options.clean))
     return materials
 
 
 def as_recorded(job: Job, recordings: Sequence[Recording]) -> Material:
     """Every microphone is a clip of its own."""
-    texts = [job.text(recording) for recording in recordings for _ in range(channel_count(recording))]
-    return Material(_clips(job, recordings, _every_channel), texts)
+    repeated = [recording for recording in recordings for _ in range(channel_count(recording))]
+    return Material(_clips(job, recordings, _every_channel), *_labels(job, repeated))
 
 
 def images(job: Job, recordings: Sequence[Recording]) -> Images:
     return Images(_clips(job, recordings, _with_speech), [*map(channel_count, recordings)])
+
+
+def _labels(job: Job, recordings: Sequence[Recording]) -> tuple[list[str], list[str]]:
+    return [*map(job.text, recordings)], [recording.speaker or recording.id for recording in recordings]
 
 
 def _clips(job: Job, recordings: Sequence[Recording], take: Callable[[Recording], Iterable[np.ndarray]]) -> Clips:

@@ -11,7 +11,7 @@ import torch
 
 from ...backend.alignment import MIXTURES, Aligner, Graph, cepstra, make_graph
 from ...backend.features import LogMel
-from ...backend.lexicon import pronounce
+from ...backend.lexicon import encode, pronounce
 from ...backend.spelling import Phones
 from ...data import checkpoint
 from ...errors import InputError
@@ -37,7 +37,7 @@ def make_targets(material: Material, dictionary: Mapping[str, list[Phones]], cac
     if not path.exists():
         known = pronounce(words, dictionary)
         graphs = {
-            clip: make_graph(sentence, known)
+            clip: make_graph([[encode(way, "phones") for way in known[word]] for word in sentence])
             for clip, sentence in enumerate(sentences)
             if sentence and all(word in known for word in sentence) and material.speech[clip].any()
         }

@@ -4,7 +4,7 @@ import torch
 
 from beamscribe import InputError
 from beamscribe.backend.alignment import STATES, Aligner, make_graph
-from beamscribe.backend.lexicon import PHONES, pronounce
+from beamscribe.backend.lexicon import PHONES, encode, pronounce
 from beamscribe.backend.normalise import spoken_text
 from beamscribe.backend.scoring import Errors, bootstrap_interval, count_errors
 from beamscribe.data.lm_files import read_dictionary
@@ -56,7 +56,8 @@ def test_a_flat_start_finds_planted_phones_and_pronunciations(rng):
         sentence = rng.permutation(list(words)).tolist()
         phones = [PHONES.index(p) + 1 for word in sentence for p in words[word][rng.integers(len(words[word]))]]
         truths.append(np.repeat([0, *phones, 0], rng.integers(4, 12, 8)))
-        utterances.append((means[truths[-1]] + 0.5 * torch.randn(len(truths[-1]), 39), make_graph(sentence, words)))
+        graph = make_graph([[encode(way, "phones") for way in words[word]] for word in sentence])
+        utterances.append((means[truths[-1]] + 0.5 * torch.randn(len(truths[-1]), 39), graph))
     aligner = Aligner()
     for components in (1,) * 9 + (2,):
         aligner.train(utterances, components)

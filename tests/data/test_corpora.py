@@ -6,6 +6,7 @@ import pytest
 from beamscribe import InputError
 from beamscribe.data.chime4 import Choice, normalise
 from beamscribe.data.corpora import read_corpus
+from beamscribe.data.sources import open_recording
 
 
 @pytest.mark.parametrize(("track", "numbers"), [("1ch", (4,)), ("2ch", (1, 6)), ("6ch", (1, 2, 3, 4, 5, 6))])
@@ -60,3 +61,53 @@ def test_librispeech_folders(tmp_path, save):
     listing.write_text("7-1-0 A\n", encoding="utf-16")
     with pytest.raises(InputError, match="UTF-8"):
         read_corpus(tmp_path)
+
+
+def test_lists_may_lie_in_a_second_download(chime, tmp_path):
+    (tmp_path / "diff/CHiME3/data").mkdir(parents=True)
+    shutil.move(chime / "data/annotations", tmp_path / "diff/CHiME3/data")
+    assert read_corpus(chime, Choice("2ch", "et05_real", tmp_path / "diff"))[0].numbers == (1, 6)
+
+
+def test_kaldi_folders_with_segments(tmp_path, save):
+    path = save("my audio.wav", np.arange(32000) / 2**15)
+    files = {"wav.scp": f"r {path}", "segments": "a r 0.5 1\nb r 1.5 -1", "text": "A one\nb", "utt2spk": "a x\nb y"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    first, second = read_corpus(tmp_path)
+    assert [(r.id, r.speaker, r.text) for r in (first, second)] == [("a", "x", "one"), ("b", "y", "")]
+    assert [open_recording(r).read()[0, [0, -1]].tolist() for r in (first, second)] == (
+        np.array([[8000, 15999], [24000, 31999]]) / 2**15
+    ).tolist()
+    (tmp_path / "wav.scp").write_text("r gone.wav\nq touch ran |")
+    (tmp_path / "text").write_text("a one\nc two")
+    with pytest.raises(InputError, match=r"3 missing:\n.*q is a command.*\n.*audio of c\n.*gone.wav"):
+        read_corpus(tmp_path)
+
+
+def test_manifests(tmp_path, save):
+    paths = [save(f"audio/{n}.wav", np.ones(99) / 2) for n in range(2)]
+    lines = [
+        '{"id": 7, "audio": ["audio/0.wav", "audio/1.wav"], "text": " a  b", "set": "dev", "end": 2}',
+        '{"audio_filepath": "audio/1.wav", "text": "", "offset": 1, "duration": 2, "set": "test"}',
+    ]
+    (tmp_path / "manifest.jsonl").write_text("\n".join(lines))
+    found = [(r.id, r.sources, r.text, r.span) for r in read_corpus(tmp_path)]
+    assert found == [("7", tuple(paths), "a b", (0, 2)), ("1_1000", (paths[1],), "", (1, 3))]
+    assert [r.id for r in read_corpus(tmp_path, Choice(subset="dev"))] == ["7"]
+    for line, message in {
+        lines[0]: "7 twice",
+        "[1]": "entry 2: is not a JSON",
+        '{"audio": 3}': "must be a path",
+        "[" * 9999: "nested",
+    }.items():
+        (tmp_path / "manifest.jsonl").write_text(f"{lines[0]}\n{line}")
+        with pytest.raises(InputError, match=message):
+            read_corpus(tmp_path)
+
+
+def test_an_id_cannot_lead_out_of_the_output_folder(cli, save, scene, tmp_path):
+    save("in/a.wav", scene[:1, :999])
+    (tmp_path / "in/manifest.jsonl").write_text('{"id": "../../x", "audio": "../in/a.wav"}')
+    assert cli("enhance", "in", "-o", "out/deep", "frontend=reference")[0] == 0
+    assert [path.parent.name for path in tmp_path.rglob("*x.wav")] == ["deep"]

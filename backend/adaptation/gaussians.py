@@ -1,0 +1,127 @@
+"""A Gaussian HMM on a hidden layer, whose means a transform W = [A b] adapts, row by row.
+
+Its states are those of a hypothesis's CTC graph. Blanks are most of the frames, and are not transformed.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..alignment import STATES
+from .gmm import Mixtures, log_densities
+
+Sums = tuple[Tensor, Tensor]
+"""G, (..., d, d + 1, d + 1), and k, (..., d, d + 1): all that frames say about each row of W."""
+CEPSTRA = 40
+
+
+def forward_backward(scores: Tensor, units: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
+    """log Z, (hypothesis,), and the occupancies of (hypothesis, time, unit) log-likelihoods on each CTC graph."""
+    total, labels = (
+        scores.logsumexp(-1, keepdim=True),
+        torch.tensor([u for item in units for u in item], dtype=torch.long),
+    )
+    with torch.enable_grad():
+        log_probs = (scores - total).double().requires_grad_()
+        lengths = torch.full((len(units),), scores.shape[1]), torch.tensor([len(item) for item in units])
+        losses = functional.ctc_loss(log_probs.transpose(0, 1), labels.to(scores.device), *lengths, reduction="none")
+        (gradient,) = torch.autograd.grad(losses.sum(), log_probs)
+    # torch's gradient is that of the logits: the probabilities less the occupancies.
+    return total.sum((1, 2)) - losses.detach(), (log_probs.detach().exp() - gradient).nan_to_num(0).clamp(0, 1).to(
+        scores
+    )
+
+
+@dataclass(frozen=True)
+class Belief:
+    """A Gaussian over each row of W."""
+
+    means: Tensor  # (..., d, d + 1)
+    covariances: Tensor  # (..., d, d + 1, d + 1)
+    precisions: Tensor
+
+    @classmethod
+    def of(cls, sums: Sums) -> "Belief":
+        """C = G^-1 and w = C k, where the sums include the prior's."""
+        covariances = torch.cholesky_inverse(torch.linalg.cholesky(sums[0]))
+        return cls((covariances @ sums[1][..., None])[..., 0], covariances, sums[0])
+
+    def divergence(self, prior: "Belief") -> Tensor:
+        """KL(self || prior), over all rows."""
+        error = (self.means - prior.means)[..., None]
+        spread = (prior.precisions * self.covariances).sum((-2, -1)) + (error.mT @ prior.precisions @ error)[..., 0, 0]
+        volumes = torch.linalg.slogdet(self.precisions)[1] - torch.linalg.slogdet(prior.precisions)[1]
+        return 0.5 * (spread + volumes - self.means.shape[-1]).sum(-1)
+
+
+class GaussianLayer(nn.Module):
+    centre: Tensor
+    projection: Tensor  # (input, d)
+    prior_means: Tensor  # (d, d + 1)
+    prior_log_variances: Tensor
+
+    def __init__(self, layer: int, inputs: int, units: int, size: int, components: int) -> None:
+        """layer: 0 is the input of the BLSTMs, 1 the output of the first, and so on."""
+        super().__init__()
+        self.layer, self.tokens, self.blank = (
+            layer,
+            Mixtures(units - 1, components, size),
+            Mixtures(1, 4 * components, size),
+        )
+        self.spectral = Mixtures(STATES, components, CEPSTRA)  # of the input, for CMLLR
+        self.register_buffer("centre", torch.zeros(inputs))
+        self.register_buffer("projection", torch.eye(inputs, size))
+        self.register_buffer("prior_means", torch.eye(size, size + 1))
+        self.register_buffer("prior_log_variances", torch.zeros(size, size + 1))
+
+    def observe(self, hidden: Tensor) -> Tensor:
+        return (hidden.float() - self.centre) @ self.projection
+
+    def extended(self) -> Tensor:
+        """xi = [mu; 1] of every token's component, (m, d + 1)."""
+        return functional.pad(self.tokens.means.flatten(0, 1), (0, 1), value=1)
+
+    def prior(self, scale: float, means: Tensor | None = None) -> Sums:
+        """As sums: S^-1 and S^-1 w0, with S times `scale`."""
+        precisions = (-self.prior_log_variances.double()).exp() / scale
+        return precisions.diag_embed(), precisions * (self.prior_means if means is None else means)
+
+    def expect(
+        self, z: Tensor, units: Sequence[Sequence[int]], means: Tensor, covariances: Tensor | None, scale: float
+    ) -> tuple[Tensor, Tensor]:
+        """log Z and the components' occupancies, (hypothesis, time, m), under q(W), which all may share.
+
+        log p(z | m) = log N(z; W xi, Sigma) - 1/2 sum_i xi' C_i xi / sigma_i^2, times `scale`.
+        """
+        xi, variances = self.extended(), self.tokens.variances.flatten(0, 1)
+        scores = log_densities(z, xi @ means.to(xi).mT, variances)
+        if covariances is not None:
+            doubt = (covariances.to(xi).flatten(-2) @ _outer(xi).T / variances.T).sum(-2)
+            scores = scores - 0.5 * doubt[..., None, :]
+        scores = scale * scores.unflatten(-1, self.tokens.log_weights.shape) + self.tokens.log_weights
+        blank = scale * log_densities(z, self.blank.means[0], self.blank.variances[0]) + self.blank.log_weights
+        tokens = scores.logsumexp(-1).expand(len(units), -1, -1)
+        log_z, occupancies = forward_backward(
+            torch.cat([blank.logsumexp(-1, True).expand(len(units), -1, 1), tokens], -1), units
+        )
+        return log_z, (occupancies[..., 1:, None] * scores.softmax(-1)).flatten(-2)
+
+    def sums(self, counts: Tensor, firsts: Tensor) -> Sums:
+        """G_i = sum_m n_m xi xi' / sigma_mi^2 and k_i = sum_m (sum_t c z_i) xi / sigma_mi^2.
+
+        counts: (..., m). firsts: (..., m, d).
+        """
+        xi, precisions = self.extended().double(), self.tokens.variances.flatten(0, 1).double().reciprocal()
+        gram = ((counts[..., None] * precisions).mT @ _outer(xi)).unflatten(-1, (xi.shape[1], -1))
+        return gram, (firsts * precisions).mT @ xi
+
+
+def plus(first: Sums, second: Sums) -> Sums:
+    return first[0] + second[0], first[1] + second[1]
+
+
+def _outer(xi: Tensor) -> Tensor:
+    return (xi[:, :, None] * xi[:, None]).flatten(1)

@@ -1,0 +1,5 @@
+# MLLR with a prior over the transform.
+defaults:
+  - mllr
+name: maplr
+prior_scale: 1.0  # on the prior's variances

@@ -1,0 +1,3 @@
+# The speaker classifier of adapt=dcode.
+units: 200
+bidirectional: true

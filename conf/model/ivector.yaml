@@ -1,0 +1,2 @@
+# The mixture behind the i-vectors.
+components: 256

@@ -1,0 +1,3 @@
+# The autoencoder of streams=monitor.
+hidden: 256
+bottleneck: 24

@@ -1,0 +1,1 @@
+# The free speaker codes have no sizes to choose.

@@ -1,0 +1,6 @@
+# @package _global_
+defaults:
+  - codes@train
+  - override /model: speaker_code
+train:
+  rate: 0.01

@@ -1,0 +1,34 @@
+"""Stages defined outside the package, as the manual describes them."""
+
+import torch
+
+from beamscribe.records import Hypothesis, Word
+
+
+class LoudBins(torch.nn.Module):
+    """A mask estimator: speech is what stands out from its frequency's usual level."""
+
+    def __init__(self, slope=1.0):
+        super().__init__()
+        self.slope, self.threshold = slope, torch.nn.Parameter(torch.zeros(513, 1))
+
+    def forward(self, spectrum):
+        level = (spectrum.abs().mean(-3) + 1e-6).log()
+        speech = (self.slope * (level - level.mean(-1, keepdim=True) - self.threshold)).sigmoid()
+        return speech, 1 - speech
+
+
+class Counter(torch.nn.Module):
+    """A recogniser that learns only how many words people say per second."""
+
+    def __init__(self, word="AFTER"):
+        super().__init__()
+        self.word, self.pace = word, torch.nn.Parameter(torch.tensor(0.5))
+
+    def forward(self, waveform):
+        count = round(self.pace.item() * len(waveform) / 16000)
+        return [Hypothesis(tuple(Word(self.word, n / 10, (n + 1) / 10, 1.0) for n in range(count)))]
+
+    def loss(self, waveforms, texts):
+        paces = torch.tensor([len(text.split()) * 16000 / len(x) for x, text in zip(waveforms, texts, strict=True)])
+        return (self.pace - paces).square().mean()
