@@ -9,12 +9,13 @@ demo: .venv/installed
 test: lint
 	"$(BIN)/pytest" -q
 
-# mypy finds a package by its folder's name, and the checkout may have any.
+# mypy and import-linter find a package by its folder's name, and the checkout may have any.
 lint: .venv/installed-test
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	folder=$$(mktemp -d) && trap 'rm -r "$$folder"' EXIT && ln -s "$(CURDIR)" "$$folder/beamscribe" && cd "$$folder" && \
-		"$(BIN)/mypy" --config-file beamscribe/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" -p beamscribe
+		"$(BIN)/mypy" --config-file beamscribe/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" -p beamscribe && \
+		"$(BIN)/lint-imports" beamscribe/pyproject.toml --no-cache
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -22,5 +23,5 @@ lint: .venv/installed-test
 	touch $@
 
 .venv/installed-test: .venv/installed
-	"$(BIN)/pip" install --quiet --constraint constraints.txt --editable ".[test,pretrained]"
+	"$(BIN)/pip" install --quiet --constraint constraints.txt --editable ".[test,pretrained,cluster]"
 	touch $@

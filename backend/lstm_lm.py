@@ -1,7 +1,6 @@
-"""The LSTM language model, and the rescoring of an N-best list with it."""
+"""The LSTM language model."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -9,7 +8,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..frontend.layers import mixed_precision
-from ..records import Hypothesis
 from .ngram import Ngram
 
 BOUNDARY = "</s>"
@@ -55,14 +53,11 @@ class LstmLm(nn.Module):
         return torch.zeros(real.shape, device=padded.device).masked_scatter(real, torch.cat(scores).float())
 
 
-class Rescorer:
-    """Replaces a share of each hypothesis's n-gram score by the LSTM's.
+class LstmScorer:
+    """A class's probability is divided among its words as the n-gram divides it, so any vocabulary works."""
 
-    A class's probability is divided among its words as the n-gram divides it, so any vocabulary works.
-    """
-
-    def __init__(self, model: LstmLm, ngram: Ngram, share: float) -> None:
-        self.model, self.share = model, share
+    def __init__(self, model: LstmLm, ngram: Ngram) -> None:
+        self.model = model
         words = np.array(ngram.vocabulary)
         rare = np.array([word not in model.numbers for word in ngram.vocabulary])
         log_probs = ngram.log_probs[1 : 1 + len(words)].astype(float)
@@ -81,11 +76,3 @@ class Rescorer:
             row[: len(words) + 1] + np.array([*(self.within.get(word, 0) for word in words), 0])
             for row, words in zip(scores, sentences, strict=True)
         ]
-
-    def __call__(self, hypotheses: Sequence[Hypothesis], lm_weight: float) -> list[Hypothesis]:
-        rescored = []
-        for old, scores in zip(hypotheses, self.log_probs([h.text.split() for h in hypotheses]), strict=True):
-            lstm = float(scores.sum())
-            total = old.scores["total"] + lm_weight * self.share * (lstm - old.scores["ngram"])
-            rescored.append(replace(old, scores=old.scores | {"lstm": lstm, "total": total}))
-        return sorted(rescored, key=lambda hypothesis: -hypothesis.scores["total"])

@@ -10,7 +10,7 @@ from torch import Tensor
 from ..frontend.layers import Context, mixed_precision
 from ..records import Conditioning, Emissions, Hypothesis
 from .acoustic_model import AcousticModel
-from .lstm_lm import Rescorer
+from .lstm_lm import LstmScorer
 from .search import Search
 
 
@@ -21,17 +21,30 @@ class Recogniser(Protocol):
 
 @dataclass(frozen=True)
 class Decoder:
-    """The search, and perhaps the rescoring of its first `candidates` hypotheses."""
+    """Ranks the search's first `candidates` hypotheses by acoustic + lm_weight * language + word_bonus * words.
+
+    A share of the language score is the LSTM's, and the rest the n-gram's. The search has weights of its own: with
+    one as high as is best for ranking, its beam would lose words before they are complete.
+    """
 
     search: Search
-    rescorer: Rescorer | None = None
-    candidates: int = 1
+    lm_weight: float
+    word_bonus: float
+    candidates: int
+    lstm: LstmScorer | None = None
+    lstm_share: float = 0.0
 
     def __call__(self, emissions: Emissions, best: int = 1) -> list[Hypothesis]:
-        if self.rescorer is None:
+        if self.lstm is None and (self.lm_weight, self.word_bonus) == self.search.settings[:2]:
             return self.search(emissions, best)
-        found = self.search(emissions, max(best, self.candidates))
-        return self.rescorer(found, self.search.settings.lm_weight)[:best]
+        found, ranked = self.search(emissions, max(best, self.candidates)), []
+        rows = self.lstm.log_probs([hypothesis.text.split() for hypothesis in found]) if self.lstm else None
+        for index, old in enumerate(found):
+            scores = old.scores | ({"lstm": float(rows[index].sum())} if rows else {})
+            language = scores["ngram"] + self.lstm_share * (scores.get("lstm", scores["ngram"]) - scores["ngram"])
+            scores["total"] = scores["acoustic"] + self.lm_weight * language + self.word_bonus * len(old.words)
+            ranked.append(replace(old, scores=scores))
+        return sorted(ranked, key=lambda hypothesis: -hypothesis.scores["total"])[:best]
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..errors import InputError
 from .normalise import scored_words
 
 _RESAMPLES = 2000
+_MOST_WORDS = 40000  # in one utterance; aligning them takes their square in bytes
 _DIAGONAL, _INSERTION, _DELETION = range(3)
 
 Pair = tuple[str | None, str | None]
@@ -50,6 +52,8 @@ class Comparison:
 def align(reference: str, hypothesis: str) -> list[Pair]:
     """As NIST sclite does: a substitution costs 4, a gap 3, and ties go to diagonal, insertion, deletion."""
     said, heard = scored_words(reference), scored_words(hypothesis)
+    if len(said) * len(heard) > _MOST_WORDS**2:
+        raise InputError(f"An utterance of {len(said)} words is past the limit of {_MOST_WORDS}. Score it in parts.")
     numbers = {word: number for number, word in enumerate(heard)}
     coded, gaps = np.array([numbers[word] for word in heard], int), 3 * np.arange(len(heard) + 1)
     moves, row = np.full((len(said) + 1, len(heard) + 1), _INSERTION, np.int8), gaps

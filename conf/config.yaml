@@ -34,7 +34,7 @@ stream:               # all in seconds
   window: 1.28        # what the mask networks hear
   speech_memory: 1.0  # in which the speech covariance forgets all but 1/e
   noise_memory: 2.0
-  statistics: 4.0     # the same for the normalisation statistics of partial results
+  statistics: 15.0    # the same for the normalisation statistics of partial results
   pause: 0.5          # without speech, which ends a segment
 
 output:

@@ -38,7 +38,7 @@ def load(path: Path, kind: str) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
             header = json.loads((file.metadata() or {})["beamscribe"])
             found, version, settings = header["kind"], int(header["version"]), dict(header["settings"])
             arrays = file.get_tensors()
-    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
         raise InputError(f"{path}: is cut off, or is not a beamscribe model ({error}).") from error
     if version > FORMAT_VERSION:
         raise InputError(f"{path}: has format version {version}, newer than {FORMAT_VERSION}. Upgrade beamscribe.")

@@ -15,6 +15,9 @@ from .folders import audio_files, group
 from .kaldi import read_kaldi, write_kaldi
 from .transcripts import by_id, read_transcripts, require_all
 
+LISTS = (manifests.NAME, "wav.scp", "text", "utt2spk")
+"""The files at the top of a corpus that we write."""
+
 
 def read_corpus(path: Path, choice: Choice | None = None) -> list[Recording]:
     """Every recording has its text."""

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from ..errors import InputError
+
+_MOST_CHUNKS = 10000
 _PLACEHOLDER_SLACK = 2**16  # programs that write to a pipe declare a size at or just under 2 or 4 GiB
 
 
@@ -62,15 +65,17 @@ def is_placeholder(size: int) -> bool:
 def _find_chunk(file: BinaryIO, name: bytes, position: int, layout: str, alignment: int) -> tuple[int, int] | None:
     """The offset and size of a chunk's contents."""
     width = struct.calcsize(layout)
-    while position < 2**62 and file.seek(position) and len(header := file.read(width)) == width:
+    for _ in range(_MOST_CHUNKS):
+        if position >= 2**62 or not file.seek(position) or len(header := file.read(width)) < width:
+            return None
         found, size = struct.unpack(layout, header)
         size = max(size - width, 0) if alignment == 8 else size  # W64 counts the header
         if found == name:
             return position + width, size
         if not found.strip(b"\0"):
-            break
+            return None
         position += width + size + -size % alignment
-    return None
+    raise InputError(f"{file.name}: has more chunks before its audio than the limit of {_MOST_CHUNKS}.")
 
 
 def _is_chunk(file: BinaryIO, position: int, size: int) -> bool:

@@ -30,7 +30,7 @@ def read_dictionary(path: Path, phones: Collection[str], bare_words: bool = Fals
             continue
         if not sounds or not all(phone in phones for phone in sounds):
             raise InputError(f"{path}: '{line}' is not a word followed by ARPAbet phones, such as 'read R IY1 D'.")
-        known = dictionary.setdefault(re.sub(r"\(\d+\)$", "", entry[0]), [])
+        known = dictionary.setdefault(re.sub(r"(?<=.)\(\d+\)$", "", entry[0]), [])
         if sounds not in known:
             known.append(sounds)
     return dictionary

@@ -33,6 +33,7 @@ def read_object(line: str) -> dict[str, Any]:
     """With keys in lower case. Raises ValueError."""
     try:
         entry = json.loads(line)
+        json.dumps(entry, ensure_ascii=False).encode(errors="surrogateescape")  # half a character could not be written
     except RecursionError as error:
         raise ValueError("is nested too deeply") from error
     if not isinstance(entry, dict):

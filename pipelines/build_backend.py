@@ -12,7 +12,7 @@ from ..backend.acoustic_model import AcousticModel
 from ..backend.features import HOP
 from ..backend.feedforward import FeedForward
 from ..backend.lexicon import Lexicon
-from ..backend.lstm_lm import LstmLm, Rescorer
+from ..backend.lstm_lm import LstmLm, LstmScorer
 from ..backend.pretrained import Wav2vec2, Whisper
 from ..backend.recogniser import CtcRecogniser, Decoder, Recogniser, WrbnRecogniser
 from ..backend.search import Search
@@ -62,12 +62,13 @@ def build_decoder(config: DictConfig, units: str | Callable[[Sequence[str]], Lex
     lexicon = (
         units(ngram.vocabulary) if callable(units) else lexicon_for(ngram.vocabulary, units, ready.get(units), own)
     )
-    search = Search(lexicon, ngram, config.lm_weight, config.word_bonus, config.beam, config.max_tokens)
+    search = Search(lexicon, ngram, config.search_weight, config.search_bonus, config.beam, config.max_tokens)
+    ranking = config.lm_weight, config.word_bonus, config.candidates
     if not config.get("lstm"):
-        return Decoder(search)
+        return Decoder(search, *ranking)
     model = load_network(model_path(config.lstm, "lstm"), "lstm", LstmLm)[0].to(device)
     share = model.share if config.lstm_share is None else config.lstm_share
-    return Decoder(search, Rescorer(model, ngram, share), config.candidates)
+    return Decoder(search, *ranking, LstmScorer(model, ngram), share)
 
 
 def _pretrained(backend: DictConfig, kind: str, device: torch.device, **options: str) -> tuple[Any, Any]:

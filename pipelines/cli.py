@@ -97,6 +97,10 @@ def _multirun(arguments: Namespace) -> int:
     ]
     for job in jobs:
         _configure(job)  # a mistake in the last job should not wait for the others
+    scored = arguments.command == "evaluate" and not arguments.cfg
+    results = {name or "all": arguments.output / f / "results.json" for name, f in folders.items() if scored}
+    for path in results.values():  # a job that fails early must not be compared by what an earlier run left
+        path.unlink(missing_ok=True)
     if launcher and not arguments.cfg:
         from .launch import launch
 
@@ -107,10 +111,10 @@ def _multirun(arguments: Namespace) -> int:
             log.error("Job %s had errors. Its log is under %s.", ", ".join(failed), arguments.output / ".beamscribe")
     else:
         statuses = [_numbered_job(jobs, number) for number in range(len(jobs))]
-    if arguments.command == "evaluate" and not arguments.cfg and max(statuses) < 2:
+    if finished := {name: path.parent for name, path in results.items() if path.exists()}:
         from .reports.evaluation import write_comparison
 
-        print(write_comparison(arguments.output, {name or "all": arguments.output / f for name, f in folders.items()}))
+        print(write_comparison(arguments.output, finished))
     return max(statuses)
 
 

@@ -71,7 +71,7 @@ def compose(
     named = {_key(word) for word in choices}
     choices += [f"{group}=custom" for group in classes if group not in named and "custom" in groups.get(group, ())]
     defaults = load(choices)
-    known = dict(_leaves(OmegaConf.to_container(defaults)))
+    known = dict(_leaves(OmegaConf.to_container(defaults, resolve=True)))
     values = [word.lstrip("+") if _key(word) in known else word for word in overrides if word not in choices]
     for word in values:
         # A stage may take arguments that its file does not list; its constructor checks those.
@@ -83,7 +83,7 @@ def compose(
                 f"{word}: no such setting with these stages." + f" Did you mean {''.join(close)}?" * len(close)
             )
     config = load([*choices, *values]) if values else defaults
-    for key, value in _leaves(OmegaConf.to_container(config)):
+    for key, value in _leaves(OmegaConf.to_container(config, resolve=True)):
         if key in known and value != known[key]:
             check_value(key, value, known[key])
     if root == "config":

@@ -12,7 +12,7 @@ from ..data.checkpoint import locate
 from ..errors import ConfigError
 from .models import model_path
 
-_SIGNED = ("word_bonus", "threshold")
+_SIGNED = ("_bonus", "threshold")
 _ZERO_ALLOWED = (
     *("seed", "penalty", "weight", "floor", "strength", "clean", "enhanced", "dropout", "decay", "warmup", "margin"),
     *("save_seconds", "least_seconds", "confidence", "motion", "failures", "layer", "hidden_bands"),
@@ -115,7 +115,7 @@ def reconcile(config: DictConfig, overrides: Sequence[str]) -> None:
         partner = model_path(config.lm.model, "lstm")
         if partner != model_path(config.lm.model, "lm") or os.path.isdir(partner):
             config.lm.lstm = config.lm.model if os.path.exists(locate(partner, "lstm")) else None
-        if config.lm.lstm is None and any(re.match(r"lm=|lm\.(lstm|candidates)", word) for word in overrides):
+        if config.lm.lstm is None and any(re.match(r"lm=|lm\.lstm", word) for word in overrides):
             raise ConfigError(f"lm=lstm: {config.lm.model} comes with no LSTM. Name one, as in lm.lstm=books.")
     if backend == "wrbn":
         _check_adaptation(config)

@@ -60,7 +60,11 @@ class Listening:
     config: DictConfig
     profile: Path | None = field(default=None, kw_only=True)
     recognises: ClassVar[bool] = True
-    best: ClassVar[int] = 1
+
+    @property
+    def best(self) -> int:
+        """How many hypotheses are kept of each stretch of speech."""
+        return 1
 
     @cached_property
     def pipeline(self) -> Pipeline:

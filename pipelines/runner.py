@@ -61,8 +61,14 @@ class Batch:
         self.own, self.results = self.groups[part - 1 :: parts], dict[str, Result]()
         self.journal: Journal | None = None
 
-    def run(self, work: Work, label: str, *identity: object) -> Iterator[tuple[Recording, Result]]:
-        """This shard's successes, in the order given. `identity`: whatever else than the config shapes a result."""
+    def run(
+        self, work: Work, label: str, *identity: object, sums: Sequence[str] = ()
+    ) -> Iterator[tuple[Recording, Result]]:
+        """This shard's successes, in the order given.
+
+        identity: whatever else than the config shapes a result. sums: the files that `merge` will write; an earlier
+        run's are removed, lest they be taken for this one's.
+        """
         if self.folder is not None:
             self.journal = Journal(self.folder, fingerprint(self.config, label, *identity))
         found = (self.journal.read(group) if self.journal else None for group in self.own)
@@ -75,6 +81,8 @@ class Batch:
             work.prepare()
         if self.folder is not None and self.recordings:
             save_config(self.folder, self.config)
+            for name in sums if todo else ():
+                (self.folder / name).unlink(missing_ok=True)
         fresh = in_order(_Journalled(work, self.journal), todo, workers, self.config.get("threads"))
         ticks, mine = track(todo, label), {recording.id for group in self.own for recording in group}
         waiting = [recording for recording in reversed(self.recordings) if recording.id in mine]

@@ -18,13 +18,15 @@ from .listening import Listening
 if TYPE_CHECKING:
     from .api import Run
 
-_LM_WEIGHTS = np.arange(1, 16) / 10
+_LM_WEIGHTS = np.arange(1, 21) / 10
 _WORD_BONUSES = np.arange(-6, 9) / 2
 _LSTM_SHARES = np.arange(5) / 4
 
 
 class Listing(Listening):
-    best = 50
+    @property
+    def best(self) -> int:
+        return self.config.lm.candidates
 
     def take(self, recording: Recording, run: Run) -> Callable[[], Result]:
         deque(run.blocks, maxlen=0)

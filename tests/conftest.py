@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -64,13 +65,13 @@ def save(tmp_path):
 
 
 @pytest.fixture
-def cli(capfd, tmp_path, monkeypatch):
+def cli(capfdbinary, tmp_path, monkeypatch):
     """Run a command in the test's folder; gives its status, its output and the lines of its stderr."""
     monkeypatch.chdir(tmp_path)
 
     def run(*words):
         status = main([str(word) for word in words])
-        out, err = capfd.readouterr()
+        out, err = (stream.decode(errors="replace") for stream in capfdbinary.readouterr())
         return status, out, err.splitlines()
 
     return run
@@ -121,3 +122,21 @@ def manifest(tmp_path, save, scene, said):
 def quick():
     """Settings for a few steps of training."""
     return ["train.steps=4", "train.warmup=1", "train.save_seconds=0", "device=cpu"]
+
+
+@pytest.fixture
+def chime_training(chime, save, scene, voice, rng):
+    """The same tree with training data and a dev set."""
+    data, text = chime / "data", r"Mr\. Vale of the U\. S\. ,COMMA had her G\.M\.\'S \"DOUBLE\-QUOTE \.PERIOD"
+    for number in range(3):
+        save(data / f"audio/16kHz/isolated/tr05_org/999_999C020{number}_ORG.wav", voice)
+        for channel in range(1, 7):
+            save(
+                data / f"audio/16kHz/isolated/tr05_bus_real/F08_999C020{number}_BUS.CH{channel}.wav",
+                scene[channel - 1, :48000],
+            )
+    save(data / "audio/16kHz/backgrounds/BGD_BUS.CH1.wav", rng.normal(scale=0.1, size=9000))
+    (data / "transcriptions/tr05_real.dot_all").write_text("".join(f"{text} (F08_999C020{n}_BUS)\n" for n in range(3)))
+    shutil.copytree(data / "audio/16kHz/isolated/et05_bus_real", data / "audio/16kHz/isolated/dt05_bus_real")
+    shutil.copy(data / "transcriptions/et05_real.dot_all", data / "transcriptions/dt05_real.dot_all")
+    return chime

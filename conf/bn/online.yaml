@@ -1,3 +1,3 @@
 # Normalisation layers track their statistics, from those of training, through all of a speaker's speech.
 mode: online
-seconds: 4.0  # in which they forget all but 1/e
+seconds: 15.0 # in which they forget all but 1/e

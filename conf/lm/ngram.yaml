@@ -1,7 +1,10 @@
 # Beam search through the lexicon, with an n-gram.
 model: books     # or an ARPA file, or a file or folder from `beamscribe train lm`
 words: null      # a file of words to add, such as names
-lm_weight: 0.7
+lm_weight: 0.8
 word_bonus: 0.5
+search_weight: ${.lm_weight}  # where the search's own two differ, its first candidates are ranked again
+search_bonus: ${.word_bonus}
+candidates: 20
 beam: 10.0       # natural logs below the best, past which a path is dropped
 max_tokens: 400  # paths kept per frame

@@ -12,7 +12,7 @@ from omegaconf import DictConfig
 
 from ...data.atomic import write_text
 from ...data.audio import write_audio
-from ...data.corpora import write_corpus
+from ...data.corpora import LISTS, write_corpus
 from ...records import Recording
 from ..journal import Result
 from ..listening import Listening, batch_of_inputs
@@ -46,7 +46,8 @@ def run(config: DictConfig, arguments: Namespace) -> int:
         if corpora:
             write_corpus(folder, [replace(r, sources=(folder / results[r.id]["files"][0],)) for r in done], corpora)
 
-    for _ in batch.run(Enhancing(config, Outputs(folder, batch.recordings)), "Enhancing"):
+    sums = ["report.jsonl", *LISTS * bool(corpora)]
+    for _ in batch.run(Enhancing(config, Outputs(folder, batch.recordings)), "Enhancing", sums=sums):
         pass
     batch.merge(write)
     return batch.status()

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from ...backend.normalise import NORMALISERS
 from ...backend.quality import measure
@@ -25,7 +25,7 @@ from ...errors import ConfigError, InputError
 from ...records import Recording
 from ..journal import Result
 from ..listening import Listening, choice_of, speaker_batch
-from ..reports.evaluation import write_evaluation
+from ..reports.evaluation import FILES, write_evaluation
 from ..reports.rules import verdict
 from ..runner import save_config
 from ..tuning import Listing, fit_weights
@@ -71,7 +71,7 @@ def run(config: DictConfig, arguments: Namespace) -> int:
         write(recordings, {r.id: {"text": heard[r.id]} if r.id in heard else {"error": "missing"} for r in recordings})
         return 0
     batch = speaker_batch(recordings, config, folder)
-    for _ in batch.run(Evaluating(config, bool(arguments.audio)), "Evaluating"):
+    for _ in batch.run(Evaluating(config, bool(arguments.audio)), "Evaluating", sums=FILES):
         pass
     batch.merge(write)
     return batch.status()
@@ -117,5 +117,10 @@ def _tune(corpus: Path, config: DictConfig, arguments: Namespace) -> None:
     if not (lists := [(recording.text or "", result) for recording, result in batch.run(Listing(config), "Tuning")]):
         raise InputError(f"{source}: no dev utterance could be read.")
     weights = fit_weights(lists, NORMALISERS[config.normaliser], bool(config.lm.get("lstm")))
+    OmegaConf.resolve(config.lm)  # the search stays as it was for the dev set
     config.lm.update(weights)
-    log.info("Fitted on %d dev utterances: %s", len(lists), " ".join(f"lm.{k}={v}" for k, v in weights.items()))
+    log.info(
+        "Fitted on %d dev utterances: %s",
+        len(lists),
+        " ".join(f"lm.{key}={config.lm[key]}" for key in (*weights, "search_weight", "search_bonus")),
+    )

@@ -107,7 +107,9 @@ def run(config: DictConfig, arguments: Namespace) -> int:
     )
     work.prepare()  # once, and not in every worker
     vars(work).pop("noises")
-    for _ in batch.run(work, "Simulating", [(path.name, stamp(path)) for path in (*noises, *plan.measured)]):
+    for _ in batch.run(
+        work, "Simulating", [(path.name, stamp(path)) for path in (*noises, *plan.measured)], sums=[manifests.NAME]
+    ):
         pass
     batch.merge(write)
     return batch.status()

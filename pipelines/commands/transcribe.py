@@ -45,7 +45,7 @@ class Transcribing(Listening):
                 if outputs and name != "wav":
                     write_text(outputs.folder / file, FORMATS[name][1](recording.id, transcript))
             return {
-                "files": list(files.values()),
+                "files": [*files.values(), *([str(self.profile.absolute())] if self.profile else [])],
                 "shown": FORMATS["text" if outputs else self.formats[0]][1](recording.id, transcript),
                 "doubt": sum(_UNSURE - word.confidence for word in transcript.words),
             }

@@ -17,6 +17,7 @@ from .pages import write_page
 from .scores import Row, errors_of, grouped, results, score_utterance, summarise
 from .tables import comparison_table, official_table
 
+FILES = ("results.json", "hypotheses.txt", "utterances.jsonl", "table.csv", "table.tex", "report.html")
 _WORST = 20
 _SNR_BARS = 8
 
@@ -65,7 +66,8 @@ def write_evaluation(
 def write_comparison(folder: Path, jobs: Mapping[str, Path]) -> str:
     """Of each job's headline set; paired with the first job's where they share the utterances and their words."""
     systems, baseline, notes = [], None, dict[str, list[str]]()
-    for number, (name, place) in enumerate(jobs.items()):
+    for name, place in jobs.items():
+        number = "0" if place == folder else place.name
         scores = json.loads((place / "results.json").read_bytes())
         rows = [json.loads(line) for line in (place / "utterances.jsonl").read_bytes().splitlines()]
         rows = [row for row in rows if row["set"] == scores["set"]]
@@ -73,7 +75,7 @@ def write_comparison(folder: Path, jobs: Mapping[str, Path]) -> str:
         if baseline and [(r["id"], r["reference"]) for r in rows] == [(r["id"], r["reference"]) for r in baseline]:
             systems[-1]["against_first"] = asdict(compare(*([errors_of(r) for r in side] for side in (baseline, rows))))
         baseline = baseline or rows
-        notes.setdefault(f"{scores['set']}. {scores['rules']}", []).append(str(number))
+        notes.setdefault(f"{scores['set']}. {scores['rules']}", []).append(number)
     normalisers = " and ".join(dict.fromkeys(system["normaliser"] for system in systems))
     table = comparison_table(systems, normalisers, [f"{', '.join(numbers)}: {note}" for note, numbers in notes.items()])
     table.export(folder / "comparison")

@@ -50,7 +50,8 @@ def recipe(job: Job) -> Path:
     usable = [
         (recording, [[encode(way, units) for way in known[word]] for word in said])
         for recording in recordings
-        if (said := job.text(recording).split()) and all(word in known for word in said)
+        if (said := job.text(recording).split())
+        and all(word in known for word in said)
         and 0 < (open_recording(recording).seconds or 0) <= _LONGEST
     ]
     if not usable:

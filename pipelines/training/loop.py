@@ -112,6 +112,8 @@ def _restore(path: Path, task: Task, optimisers: list[torch.optim.Optimizer]) ->
     names = {weight: name for name, weight in task.network.named_parameters()}
     for optimiser in optimisers:
         stored = (under(f"optimiser/{names[weight]}/") for weight in optimiser.param_groups[0]["params"])
-        optimiser.load_state_dict(optimiser.state_dict() | {"state": {n: found for n, found in enumerate(stored) if found}})
+        optimiser.load_state_dict(
+            optimiser.state_dict() | {"state": {n: found for n, found in enumerate(stored) if found}}
+        )
     log.info("Resuming after step %d.", settings["step"])
     return int(settings["step"])

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...backend.lstm_lm import BOUNDARY, CLASSES, LstmLm, Rescorer
+from ...backend.lstm_lm import BOUNDARY, CLASSES, LstmLm, LstmScorer
 from ...backend.ngram import UNKNOWN, Ngram
 
 _LONGEST = 100  # words; the rest of a sentence is not trained on
@@ -60,10 +60,8 @@ class LstmTask:
 
     def compare(self) -> tuple[float, list[float]]:
         """The LSTM's share in the best mixture, and the perplexities of the LSTM, the n-gram and that mixture."""
-        rescorer, numbers = Rescorer(self.network.eval(), self.ngram, 1), self.ngram.numbers
-        ours = [
-            row for start in range(0, len(self.dev), 64) for row in rescorer.log_probs(self.dev[start : start + 64])
-        ]
+        scorer, numbers = LstmScorer(self.network.eval(), self.ngram), self.ngram.numbers
+        ours = [row for start in range(0, len(self.dev), 64) for row in scorer.log_probs(self.dev[start : start + 64])]
         theirs = [self.ngram.word_log_probs([numbers.get(word, UNKNOWN) for word in words]) for words in self.dev]
         known = np.array([word in numbers for words in self.dev for word in (*words, BOUNDARY)])
         lstm, ngram = np.concatenate(ours)[known], np.concatenate(theirs)[known]

@@ -9,6 +9,7 @@ import transformers
 
 import beamscribe
 from beamscribe import ConfigError, InputError
+from beamscribe.backend.normalise import lenient_text
 from beamscribe.backend.pretrained import Wav2vec2
 from beamscribe.backend.scoring import count_errors
 from beamscribe.pipelines.language_model import load_ngram, read_words
@@ -59,7 +60,7 @@ def test_added_words_are_recognised_without_retraining(tmp_path, scene, said):
     assert "TELLING KYTTIE THAT" in pipeline.transcribe(scene, 16000).text
 
 
-@pytest.mark.parametrize("setting", ["bn=frozen", "lm=none", "experiment=paper"])
+@pytest.mark.parametrize("setting", ["bn=frozen", "bn=online", "lm=ngram", "lm=none", "experiment=paper"])
 def test_other_settings_change_the_scores_and_still_recognise(pipeline, scene, said, setting):
     other = beamscribe.load(setting).transcribe(scene, 16000)
     assert other.segments[0].scores["total"] != pipeline.transcribe(scene, 16000).segments[0].scores["total"]
@@ -85,3 +86,25 @@ def test_without_the_extra_the_error_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(ConfigError, match="pip install"):
         beamscribe.load("backend=whisper")
+
+
+def test_whisper_times_its_words_and_invents_none(scene, said, rng):
+    try:
+        pipeline = beamscribe.load("backend=whisper", "backend.model=openai/whisper-tiny", "backend.language=en")
+    except InputError as error:
+        pytest.skip(f"needs the model hub: {error}")
+    transcript = pipeline.transcribe(scene, 16000)
+    assert count_errors(lenient_text(said), lenient_text(transcript.text)).wer < 35
+    times = [time for word in transcript.words for time in (word.start, word.end)]
+    assert times == sorted(times) and 0.3 < times[0] < 1.2 and 6 < times[-1] < 7.2
+    for audio in 0 * scene, rng.normal(size=(2, 48000)):
+        assert pipeline.transcribe(audio, 16000).text == ""
+
+
+def test_a_language_model_without_an_lstm_is_not_rescored_by_ours(tmp_path, pipeline):
+    (tmp_path / "a.arpa").write_text(ARPA)
+    assert (
+        pipeline.recogniser.decoder.lstm and not beamscribe.load(f"lm.model={tmp_path}/a.arpa").recogniser.decoder.lstm
+    )
+    with pytest.raises(ConfigError, match="comes with no LSTM"):
+        beamscribe.load("lm=lstm", f"lm.model={tmp_path}/a.arpa")

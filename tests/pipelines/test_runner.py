@@ -54,6 +54,16 @@ def test_a_rerun_redoes_only_what_has_changed(cli, manifest, started, save, scen
     assert len(redone("speech_model=model")) == 4
 
 
+def test_an_interrupted_run_leaves_no_earlier_results_beside_its_settings(cli, manifest, monkeypatch):
+    def interrupted(*arguments, **options):
+        raise KeyboardInterrupt
+
+    assert cli("evaluate", manifest, "-o", "out", "frontend=reference")[0] == 0
+    monkeypatch.setattr(Pipeline, "start", interrupted)
+    assert cli("evaluate", manifest, "-o", "out")[0] == 130
+    assert sorted(os.listdir("out")) == [".beamscribe", "config.yaml"]
+
+
 def test_a_failure_is_tried_again(cli, manifest, started):
     good = (manifest / "u1.wav").read_bytes()
     (manifest / "u1.wav").write_bytes(good[:9999])

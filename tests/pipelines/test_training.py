@@ -84,8 +84,10 @@ def test_a_language_model_of_the_users_text_steers_the_search(cli, said, scene):
     pipeline = beamscribe.load("lm.model=lm")
     assert "ZORBLAT" in pipeline.recogniser.decoder.search.ngram.vocabulary
     assert count_errors(said, pipeline.transcribe(scene, 16000).text).total == 0
-    rescorer = pipeline.recogniser.decoder.rescorer
-    assert "ZORBLAT" not in rescorer.model.numbers and rescorer.share < 0.5  # one sentence teaches an LSTM little
+    decoder = pipeline.recogniser.decoder
+    assert (
+        "ZORBLAT" not in decoder.lstm.model.numbers and decoder.lstm_share < 0.5
+    )  # one sentence teaches an LSTM little
 
 
 def test_two_processes_train_and_resume(quick, corpus, tmp_path):
@@ -131,17 +133,8 @@ def test_joint_training_reaches_the_masks_through_the_beamformer(cli, manifest, 
     assert "train joint" in cli("train", "masks", manifest, "-o", "other")[2][-1]
 
 
-def test_the_chime4_recipe_runs_on_a_mock_tree(cli, quick, chime, save, scene, voice, rng):
-    data, text = chime / "data", r"Mr\. Vale of the U\. S\. ,COMMA had her G\.M\.\'S \"DOUBLE\-QUOTE \.PERIOD"
-    for number in range(3):
-        save(data / f"audio/16kHz/isolated/tr05_org/999_999C020{number}_ORG.wav", voice)
-        for channel in range(1, 7):
-            save(
-                data / f"audio/16kHz/isolated/tr05_bus_real/F08_999C020{number}_BUS.CH{channel}.wav",
-                scene[channel - 1, :48000],
-            )
-    save(data / "audio/16kHz/backgrounds/BGD_BUS.CH1.wav", rng.normal(scale=0.1, size=9000))
-    (data / "transcriptions/tr05_real.dot_all").write_text("".join(f"{text} (F08_999C020{n}_BUS)\n" for n in range(3)))
+def test_the_chime4_recipe_runs_on_a_mock_tree(cli, quick, chime_training):
+    chime, data = chime_training, chime_training / "data"
     tokens = ["MR.", "U.", ",COMMA", "G.M.'S", "</s>"]
     preamble = "The format is:\n\\data\\\n\\1-grams:\np_1 wd_1\n\\end\\\n"
     Path("lm.arpa").write_text(
