@@ -20,23 +20,22 @@ def levelled(waveform: Tensor) -> Tensor:
 
 def speech_share(network: nn.Module, waveform: Tensor) -> Tensor:
     """The mean speech mask of each channel of (channel, sample)."""
-    return activity(network, waveform).mean(-1)
+    return torch.stack([activity(network, channel).mean() for channel in waveform])
 
 
-def has_speech(network: nn.Module, waveform: Tensor, threshold: float) -> bool:
-    """Whether the speech mask of (sample,) stays above `threshold` for as long as a syllable."""
-    shares = activity(network, waveform[None])
-    return shares.shape[1] >= _SYLLABLE and bool(functional.avg_pool1d(shares, _SYLLABLE, 1).max() > threshold)
-
-
-def band_mean(mask: Tensor) -> Tensor:
-    """How much of each frame of (freq, time) is speech."""
-    return mask[_BAND].mean(0)
+def has_speech(shares: Tensor, threshold: float) -> bool:
+    """Whether (time,) shares of speech stay above `threshold` for as long as a syllable."""
+    return len(shares) >= _SYLLABLE and bool(functional.avg_pool1d(shares[None], _SYLLABLE, 1).max() > threshold)
 
 
 def activity(network: nn.Module, waveform: Tensor) -> Tensor:
-    """(channel, time)."""
-    spectrum = stft(waveform - waveform.mean(-1, keepdim=True))
-    level = power(spectrum[:, _BAND]).mean(1)
+    """How much of each frame of (sample,) is speech. Not for post-filtered audio, whose noise looks like speech."""
+    spectrum = stft(levelled(waveform))
+    return shares_of(run_network(network, spectrum)[0], spectrum)
+
+
+def shares_of(mask: Tensor, spectrum: Tensor) -> Tensor:
+    """(..., time), of a speech mask and what it was made for, both (..., freq, time)."""
+    level = power(spectrum[..., _BAND, :]).mean(-2)
     alive = level > 1e-3 * level.mean(-1, keepdim=True)  # a mask of next to nothing means nothing
-    return torch.stack([band_mean(run_network(network, channel)[0]) for channel in spectrum]) * alive
+    return mask[..., _BAND, :].mean(-2) * alive

@@ -29,6 +29,7 @@ class Piece:
     faults: tuple[Fault, ...] = ()  # timed in the recording
     powers: Tensor | None = None  # this and the rest are as in `chain.Output`
     mask: Tensor | None = None
+    shares: Tensor | None = None
     wide: Tensor | None = None
 
 
@@ -57,9 +58,13 @@ class BlockFrontend:
                 cross_fade(tail, output[:, before:])
             end = output.shape[1] - after
             tail, own = output[:, end : end + after // 2], output[:, before:end]
-            mask = None if piece.mask is None else piece.mask[:, before // HOP : -(-end // HOP)]
+            mask, shares = (
+                x if x is None else x[..., before // HOP : -(-end // HOP)] for x in (piece.mask, piece.shares)
+            )
             wide = unfold(own[1:], scale)[0] if scale > 1 else None
-            yield replace(piece, start=start, audio=own[0], heard=piece.heard[:, before:end], mask=mask, wide=wide)
+            yield replace(
+                piece, start=start, audio=own[0], heard=piece.heard[:, before:end], mask=mask, shares=shares, wide=wide
+            )
 
     def _blocks(self, audio: Iterable[Tensor], channels: int) -> Iterator[tuple[int, Tensor, int, int]]:
         """Each block's start, its audio with overlaps, and their lengths, however the input is split."""
@@ -114,7 +119,7 @@ class BlockFrontend:
         known = speech[kept] if len(speech) else None
         output = self.frontend.process(waveform[kept], known, first, None if wide is None else wide[kept])
         timed = tuple(replace(fault, start=offset + fault.start, end=offset + fault.end) for fault in faults)
-        found = kept[int(output.reference)], timed, output.powers, output.mask, output.wide
+        found = kept[int(output.reference)], timed, output.powers, output.mask, output.shares, output.wide
         return Piece(offset, output.audio, waveform, *found)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from .activity import shares_of
 from .beamformers import Beamformer, apply_weights, best_reference, blind_filter, quadratic
 from .covariance import Memory, by_frequency, speech_and_noise
 from .masks import MaskEstimator, OracleMasks
@@ -20,6 +21,7 @@ class Output:
     reference: Tensor  # (...), the index of a channel
     powers: Tensor | None = None  # (..., before | after, speech | noise), as the masks estimate them
     mask: Tensor | None = None  # of the speech, (..., freq, time)
+    shares: Tensor | None = None  # of speech in each frame, (..., time), as the post-filter saw it
     wide: Tensor | None = None  # `audio` at a higher rate
     memory: Memory | None = None
 
@@ -84,7 +86,7 @@ class Frontend(nn.Module):
         spectrum = heard = by_frequency(stft(centred / level))
         if self.dereverb:
             spectrum = self.dereverb(spectrum)
-        cues = powers = masks = gain = memory = None
+        cues = powers = masks = gain = memory = shares = None
         if not callable(beamformer):
             output = blind_filter(beamformer, spectrum, reference)
         else:
@@ -103,10 +105,10 @@ class Frontend(nn.Module):
         mask = steering = None if masks is None else masks[0]
         if self.postfilter:
             gain, mask = self.postfilter(output, cues, is_clean(heard[..., preferred, :, :]))
-            output = output * gain
+            output, shares = output * gain, shares_of(mask.detach(), output.detach())
         if wide is not None:
             wide = with_treble(output, wide / level, samples, beamformer, reference, steering, gain) * level[..., 0]
-        return Output(istft(output, samples) * level[..., 0], reference.argmax(-1), powers, mask, wide, memory)
+        return Output(istft(output, samples) * level[..., 0], reference.argmax(-1), powers, mask, shares, wide, memory)
 
     def _masks(self, spectrum: Tensor, heard: Tensor, speech: Tensor | None) -> tuple[Tensor, Tensor]:
         if self.masks is None or (isinstance(self.masks, OracleMasks) and speech is None):

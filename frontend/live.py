@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..records import RATE
-from .activity import activity, band_mean
+from .activity import activity
 from .blocks import BlockFrontend, cross_fade, silences
 from .covariance import Memory
 from .stft import HOP
@@ -59,7 +59,7 @@ class LiveFrontend:
         leaving = STEP // HOP if window.shape[1] > past else 0
         remember = partial(Memory.update, memory, leaving=leaving)
         output = self.blocks.frontend.process(window, None, kept.index(reference), remember=remember)
-        shares = activity(self.speech_model, output.audio[None])[0] if output.mask is None else band_mean(output.mask)
+        shares = activity(self.speech_model, output.audio) if output.shares is None else output.shares
         both = torch.stack([output.audio, shares.repeat_interleave(HOP)[HOP // 2 :][: window.shape[1]]])
         both = both[:, -state.tail.shape[1] - block.shape[1] :]
         cross_fade(state.tail[:, :HOP], both)

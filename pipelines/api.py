@@ -15,7 +15,7 @@ import torch
 from omegaconf import DictConfig
 
 from ..data.audio import headroom
-from ..frontend.activity import has_speech, levelled
+from ..frontend.activity import activity, has_speech, levelled
 from ..frontend.blocks import Piece
 from ..frontend.chain import Frontend
 from ..frontend.masks import OracleMasks
@@ -159,8 +159,12 @@ class Pipeline:
 
     @torch.no_grad()
     def has_speech(self, piece: Piece) -> bool:
-        network = self.mask_network(self.config.speech_model)
-        return piece.reference is not None and has_speech(network, levelled(piece.audio), self.config.speech_floor)
+        if piece.reference is None:
+            return False
+        shares = (
+            activity(self.mask_network(self.config.speech_model), piece.audio) if piece.shares is None else piece.shares
+        )
+        return has_speech(shares, self.config.speech_floor)
 
 
 def _deliver(candidates: list[list[Hypothesis]], offset: float, hypotheses: list[Hypothesis]) -> None:

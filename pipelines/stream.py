@@ -16,7 +16,7 @@ from ..backend.features import HOP
 from ..data.audio import check_finite, check_shape
 from ..data.sources import Source, as_frames
 from ..errors import ConfigError, InputError
-from ..frontend.activity import has_speech, levelled
+from ..frontend.activity import levelled
 from ..frontend.endpoints import Endpointer, Segment
 from ..frontend.live import LiveEnhancer, LiveFrontend
 from ..frontend.masks import OracleMasks
@@ -64,11 +64,9 @@ class Stream:
             raise ConfigError(f"{refused[0]} cannot apply to a stream.")
         self.pipeline, self.channels, self.rate, self.words = pipeline, channels, rate, words
         self._numbers = choose(Source("stream", tuple(range(1, channels + 1)), iter(()), rate), config).numbers
-        self._speech_model, options = pipeline.mask_network(config.speech_model), config.stream
+        speech_model, options = pipeline.mask_network(config.speech_model), config.stream
         blocks = replace(pipeline.blocks, frontend=frontend.without_dereverberation())
-        self._frontend = LiveFrontend(
-            blocks, self._speech_model, options.window, options.speech_memory, options.noise_memory
-        )
+        self._frontend = LiveFrontend(blocks, speech_model, options.window, options.speech_memory, options.noise_memory)
         self.reset()
 
     def reset(self) -> None:
@@ -134,9 +132,7 @@ class Stream:
     def _recognise(self, segment: Tensor) -> Hypothesis:
         """A finished segment is heard again as a whole, just as `transcribe` would hear it."""
         sound, found = segment.nonzero(), list[Hypothesis]()
-        waveform = levelled(segment[: int(sound[-1]) + 1 if len(sound) else 1])
-        if has_speech(self._speech_model, waveform, self.pipeline.config.speech_floor):
-            self._speaker.hear(waveform, found.extend)
+        self._speaker.hear(levelled(segment[: int(sound[-1]) + 1 if len(sound) else 1]), found.extend)
         return found[0] if found else Hypothesis(())
 
 

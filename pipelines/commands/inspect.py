@@ -13,7 +13,6 @@ from omegaconf import DictConfig
 
 from ...data.sources import open_recording
 from ...errors import ConfigError
-from ...frontend.activity import band_mean
 from ...frontend.blocks import Piece
 from ...frontend.stft import HOP
 from ...records import RATE, Dropped
@@ -41,7 +40,7 @@ def run(config: DictConfig, arguments: Namespace) -> int:
         def watch(piece: Piece, speech: bool) -> None:
             nonlocal spoken
             timeline.add(piece)
-            frames = len(piece.audio) / HOP if piece.mask is None else int((band_mean(piece.mask) > 0.2).sum())
+            frames = len(piece.audio) / HOP if piece.shares is None else int((piece.shares > 0.2).sum())
             spoken += speech * frames * HOP / RATE
             if piece.start < _PLAYED * RATE:
                 both = [x.cpu().numpy() for x in (piece.heard[piece.reference or 0], piece.audio)]
