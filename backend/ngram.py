@@ -76,10 +76,8 @@ class Ngram:
         vocabulary, end = [*self.vocabulary, *sorted(set(words).difference(self.vocabulary))], 1 + len(self.vocabulary)
         new = np.arange(len(self.vocabulary), len(vocabulary))
         parents = np.insert(self.parents + (self.parents >= end) * np.int32(len(new)), end, 0 * new)
-        log_probs, backoffs = (
-            np.insert(self.log_probs, end, 0 * new + _NEW_WORD),
-            np.insert(self.backoffs, end, 0 * new),
-        )
+        log_probs = np.insert(self.log_probs, end, 0 * new + _NEW_WORD)
+        backoffs = np.insert(self.backoffs, end, 0 * new)
         chosen = 1 + np.flatnonzero([word in words for word in vocabulary])
         log_probs[chosen] = log_probs[chosen].clip(_NEW_WORD)
         return Ngram(vocabulary, parents, np.insert(self.words, end, new), log_probs, backoffs)

@@ -21,11 +21,9 @@ class Wav2vec2:
     """A CTC model over characters, as a source of emissions for our search."""
 
     def __init__(self, model: Any, processor: Any) -> None:
-        self.model, self.extractor, tokenizer = (
-            model.to(fast_dtype(model.device)),
-            processor.feature_extractor,
-            processor.tokenizer,
-        )
+        self.model = model.to(fast_dtype(model.device))
+        self.extractor = processor.feature_extractor
+        tokenizer = processor.tokenizer
         blank = tokenizer.pad_token_id
         self.order = [blank, *(token for token in range(model.config.vocab_size) if token != blank)]
         self.units = {str(name).upper(): unit for unit, name in enumerate(tokenizer.convert_ids_to_tokens(self.order))}

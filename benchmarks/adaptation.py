@@ -116,10 +116,8 @@ class Tables:
         """The speech alone, with as much noise in two neighbouring sub-bands."""
         edges, utterances, noisy = (50, *STREAM_EDGES, 7200), [], {}
         for number, recording in enumerate(self.recordings):
-            rng, speech = (
-                np.random.default_rng(number),
-                open_recording(replace(recording, sources=recording.speech_images)).read()[4],
-            )
+            rng = np.random.default_rng(number)
+            speech = open_recording(replace(recording, sources=recording.speech_images)).read()[4]
             first, freqs = rng.integers(STREAMS - 1), np.fft.rfftfreq(len(speech), 1 / 16000)
             band = (freqs > edges[first]) & (freqs < edges[first + 2])
             noise = np.fft.irfft(np.fft.rfft(rng.normal(size=len(speech))) * band, len(speech))
@@ -130,11 +128,9 @@ class Tables:
         systems = {"streams=all": "", "streams=monitor": "-17 %"}
         systems |= {f"streams=monitor streams.monitor={name}": "" for name in self.arguments.monitors}
         systems |= {f"backend.model={self.arguments.plain}": "+20 %"} if self.arguments.plain else {}
-        first, adapter, errors = (
-            self.table("Band-limited noise at 0 dB", utterances, systems),
-            self.load("").adapter,
-            [],
-        )
+        first = self.table("Band-limited noise at 0 dB", utterances, systems)
+        adapter = self.load("").adapter
+        errors = []
         for recording, (waveform,) in utterances:
             known = Conditioning(band_mask=band_mask([frozenset(range(STREAMS)) - noisy[recording.id]]))
             errors.append(count_errors(recording.text, adapter.decode(waveform, known, 1)[0].text))

@@ -52,10 +52,8 @@ def main():
     parser.add_argument("--sdr", action="store_true")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    pipeline, rng = (
-        beamscribe.load() if arguments.sdr else beamscribe.load("frontend=reference"),
-        np.random.default_rng(0),
-    )
+    pipeline = beamscribe.load() if arguments.sdr else beamscribe.load("frontend=reference")
+    rng = np.random.default_rng(0)
     trials = {"healthy": []}
     for number, recording in enumerate(find_inputs(arguments.paths).recordings):
         audio = open_recording(recording).read()

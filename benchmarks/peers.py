@@ -29,10 +29,8 @@ def wav2vec2(source):
     import torch
     from transformers import AutoModelForCTC, AutoProcessor
 
-    name, dtype = (
-        "facebook/wav2vec2-base-960h",
-        torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32,
-    )
+    name = "facebook/wav2vec2-base-960h"
+    dtype = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
     processor, model = AutoProcessor.from_pretrained(name), AutoModelForCTC.from_pretrained(name, dtype=dtype).eval()
     for path in files(source):
         for block in soundfile.blocks(path, 20 * 16000, dtype="float32", always_2d=True):

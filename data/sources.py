@@ -85,6 +85,7 @@ def side_by_side(streams: Iterable[Iterator[np.ndarray]]) -> Iterator[np.ndarray
     """Stack streams of (channel, sample) blocks of any sizes. Those that end early are padded with silence."""
     live = dict(enumerate(streams))
     held = [next(stream) for stream in live.values()]
+    yield np.concatenate([block[:, :0] for block in held])  # resampling can leave nothing, and the rows must be known
     while live:
         shortest = min(live, key=lambda index: held[index].shape[1])
         if count := held[shortest].shape[1]:

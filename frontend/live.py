@@ -52,10 +52,8 @@ class LiveFrontend:
         kept, memory = state.kept, state.memory
         if state.steps % _CHECK_EVERY == 0 and (kept := self.blocks.healthy(heard)[0]) != state.kept:
             memory = Memory(memory.decays)
-        reference, window = (
-            state.reference if state.reference in kept else kept[0],
-            heard[kept, -past - block.shape[1] :],
-        )
+        reference = state.reference if state.reference in kept else kept[0]
+        window = heard[kept, -past - block.shape[1] :]
         leaving = STEP // HOP if window.shape[1] > past else 0
         remember = partial(Memory.update, memory, leaving=leaving)
         output = self.blocks.frontend.process(window, None, kept.index(reference), remember=remember)

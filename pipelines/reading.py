@@ -14,7 +14,7 @@ from ..data.inputs import find_inputs
 from ..data.sources import Source, open_array, open_recording, side_by_side
 from ..errors import InputError
 from ..frontend.treble import fold
-from ..records import RATE, Recording, Span
+from ..records import RATE, Recording
 
 Audio = np.ndarray | torch.Tensor | str | os.PathLike[str] | list[str] | list[Path] | Recording
 """Samples shaped (channel, sample); or a file, a folder or a list of files that holds one recording."""
@@ -37,16 +37,13 @@ class Reading:
 
 def open_audio(audio: Audio, rate: float | None, config: DictConfig, oracle: bool) -> Reading:
     recording, offset = _as_recording(audio, rate), config.start or 0
-    span = _narrowed(recording.span if recording else (0, None), offset, config.end)
     samples = None if recording else as_array(audio)
 
-    def opened(target: int, files: Sequence[Path] = ()) -> Source:
-        if recording is None:
-            assert rate is not None
-            return choose(open_array(samples, rate, span, target), config)
-        return choose(
-            open_recording(replace(recording, sources=(*files,) or recording.sources, span=span), target), config
-        )
+    def opened(target: int) -> Source:
+        if recording:
+            return open_source(recording, config, target)
+        assert rate is not None
+        return choose(open_array(samples, rate, (offset, config.end), target), config)
 
     source = opened(RATE)
     output_rate = round(source.rate) if config.output.rate == "input" else config.output.rate
@@ -56,12 +53,20 @@ def open_audio(audio: Audio, rate: float | None, config: DictConfig, oracle: boo
     if oracle:
         if recording is None or not recording.speech_images:
             raise InputError(f"{source.name}: masks=oracle needs the speech alone, as in CHiME-4's isolated_ext.")
-        streams.append(opened(RATE, recording.speech_images).blocks)
+        streams.append(open_source(replace(recording, sources=recording.speech_images), config).blocks)
     if scale > 1:
         streams.append(_folded(opened(scale * RATE), reading))
     if len(streams) > 1:
         reading.blocks = side_by_side(streams)
     return reading
+
+
+def open_source(recording: Recording, config: DictConfig, target: int = RATE) -> Source:
+    """The microphones and the times that the settings ask for, at the rate `target`."""
+    first, last = recording.span
+    ends = [end for end in (last, None if config.end is None else first + config.end) if end is not None]
+    span = first + (config.start or 0), min(ends, default=None)
+    return choose(open_recording(replace(recording, span=span), target), config)
 
 
 def choose(source: Source, config: DictConfig) -> Source:
@@ -83,11 +88,6 @@ def as_array(audio: object) -> object:
     if isinstance(audio, torch.Tensor):
         return (audio.float() if audio.is_floating_point() else audio).numpy(force=True)
     return audio
-
-
-def _narrowed(span: Span, start: float, end: float | None) -> Span:
-    ends = [limit for limit in (span[1], None if end is None else span[0] + end) if limit is not None]
-    return span[0] + start, min(ends, default=None)
 
 
 def _folded(source: Source, reading: Reading) -> Iterator[np.ndarray]:

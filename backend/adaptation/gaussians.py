@@ -20,10 +20,8 @@ CEPSTRA = 40
 
 def forward_backward(scores: Tensor, units: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
     """log Z, (hypothesis,), and the occupancies of (hypothesis, time, unit) log-likelihoods on each CTC graph."""
-    total, labels = (
-        scores.logsumexp(-1, keepdim=True),
-        torch.tensor([u for item in units for u in item], dtype=torch.long),
-    )
+    total = scores.logsumexp(-1, keepdim=True)
+    labels = torch.tensor([u for item in units for u in item], dtype=torch.long)
     with torch.enable_grad():
         log_probs = (scores - total).double().requires_grad_()
         lengths = torch.full((len(units),), scores.shape[1]), torch.tensor([len(item) for item in units])
@@ -66,11 +64,9 @@ class GaussianLayer(nn.Module):
     def __init__(self, layer: int, inputs: int, units: int, size: int, components: int) -> None:
         """layer: 0 is the input of the BLSTMs, 1 the output of the first, and so on."""
         super().__init__()
-        self.layer, self.tokens, self.blank = (
-            layer,
-            Mixtures(units - 1, components, size),
-            Mixtures(1, 4 * components, size),
-        )
+        self.layer = layer
+        self.tokens = Mixtures(units - 1, components, size)
+        self.blank = Mixtures(1, 4 * components, size)
         self.spectral = Mixtures(STATES, components, CEPSTRA)  # of the input, for CMLLR
         self.register_buffer("centre", torch.zeros(inputs))
         self.register_buffer("projection", torch.eye(inputs, size))

@@ -43,7 +43,5 @@ class Mixtures(nn.Module):
                 counts = shares.sum(0)[:, None] + _PRIOR_FRAMES
                 means[:] = (shares.T @ own + _PRIOR_FRAMES * centre) / counts
                 squares = (shares.T @ own.square() + _PRIOR_FRAMES * (width + centre.square())) / counts
-                variances[:], log_weights[:] = (
-                    (squares - means.square()).maximum(_FLOOR * spread),
-                    (counts / counts.sum())[:, 0].log(),
-                )
+                variances[:] = (squares - means.square()).maximum(_FLOOR * spread)
+                log_weights[:] = (counts / counts.sum())[:, 0].log()

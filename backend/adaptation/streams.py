@@ -39,10 +39,8 @@ class Autoencoder(nn.Module):
     def __init__(self, units: int, hidden: int, bottleneck: int) -> None:
         super().__init__()
         sizes = [(_STACKED * units, hidden), (hidden, bottleneck), (bottleneck, hidden)]
-        self.layers, self.output = (
-            nn.ModuleList(nn.Linear(*size) for size in sizes),
-            nn.Linear(hidden, _STACKED * units),
-        )
+        self.layers = nn.ModuleList(nn.Linear(*size) for size in sizes)
+        self.output = nn.Linear(hidden, _STACKED * units)
         self.register_buffer("deviations", torch.ones(2))
 
     def forward(self, log_probs: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ defaults:
   - text@train
   - override /model: lstm
 train:
+  set: tr05          # the part of a corpus that has several
   order: 3
   size: 1800000      # n-grams kept, beside the single words
   words: 65000

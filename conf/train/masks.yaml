@@ -4,7 +4,7 @@ defaults:
   - mixtures@train
   - override /model: unet
 train:
-  set: tr05_org   # the part of a CHiME-4 corpus
+  set: tr05_org   # the part of a corpus that has several
   steps: 8000
   batch: 4        # four-second mixtures
   snr: [-6, 14]   # dB

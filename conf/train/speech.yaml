@@ -2,7 +2,7 @@
 defaults:
   - mixtures
   - text
-set: tr05          # the part of a CHiME-4 corpus
+set: tr05          # the part of a corpus that has several
 batch_seconds: 64.0
 snr: [0, 25]       # dB
 clean: 0.25        # the share of utterances with no room and next to no noise

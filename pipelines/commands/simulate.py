@@ -87,10 +87,8 @@ def run(config: DictConfig, arguments: Namespace) -> int:
     plan, inputs = _plan(config, arguments), find_inputs([speech], Choice(subset=config.set))
     if inputs.failures:
         raise inputs.failures[0]
-    count, order = (
-        config.count or len(inputs.recordings),
-        np.random.default_rng(config.seed).permutation(len(inputs.recordings)),
-    )
+    count = config.count or len(inputs.recordings)
+    order = np.random.default_rng(config.seed).permutation(len(inputs.recordings))
     rooms = min(config.rooms or count, count, len(plan.measured) or count)
     chosen = (inputs.recordings[order[number % len(order)]] for number in range(count))
     recordings = [replace(r, id=f"{token(r.id)}_{number:06}") for number, r in enumerate(chosen)]
@@ -101,10 +99,8 @@ def run(config: DictConfig, arguments: Namespace) -> int:
         made = (json.loads(results[r.id]["entry"]) for r in present if "error" not in results[r.id])
         manifests.write_manifest(folder / manifests.NAME, [{k: v for k, v in e.items() if v is not None} for e in made])
 
-    batch, work = (
-        Batch(recordings, config, folder, lambda r: (places[r.id][1], places[r.id][0] // _TOGETHER)),
-        Simulating(plan, noises, folder, places),
-    )
+    batch = Batch(recordings, config, folder, lambda r: (places[r.id][1], places[r.id][0] // _TOGETHER))
+    work = Simulating(plan, noises, folder, places)
     work.prepare()  # once, and not in every worker
     vars(work).pop("noises")
     for _ in batch.run(

@@ -61,14 +61,18 @@ class Job:
         return cast(WrbnRecogniser, build_recogniser(settings, self.device))
 
     def corpus(self, path: Path, subset: str, words: bool = True) -> list[Recording]:
-        """`subset` chooses within a CHiME-4 root. Without `words`, any audio will do."""
-        choice = Choice(subset=subset if find_root(path) else None)
-        if words:
-            return read_corpus(path, choice)
-        found = find_inputs([path], choice)
-        if found.failures:
-            raise found.failures[0]
-        return found.recordings
+        """`subset` chooses within a corpus that has several sets. Without `words`, any audio will do."""
+
+        def read(choice: Choice) -> list[Recording]:
+            if words:
+                return read_corpus(path, choice)
+            found = find_inputs([path], choice)
+            if found.failures:
+                raise found.failures[0]
+            return found.recordings
+
+        whole = [] if find_root(path) else read(Choice())
+        return whole if len({recording.subset for recording in whole}) == 1 else read(Choice(subset=subset))
 
     def recordings(self, words: bool = True) -> tuple[list[Recording], list[Recording]]:
         """For training and for the dev score. Without --dev, that is one utterance in twenty, up to a limit."""
@@ -92,10 +96,8 @@ class Job:
 
     def network(self, kind: str, construct: Callable[..., Network], **found: Any) -> tuple[Network, dict[str, Any]]:
         """As `model=` and what was `found` in the corpus describe it; with `train.init`, as that model is."""
-        init, wanted = (
-            self.config.train.get("init"),
-            cast(dict[str, Any], OmegaConf.to_container(self.config.get("model") or DictConfig({}))),
-        )
+        init = self.config.train.get("init")
+        wanted = cast(dict[str, Any], OmegaConf.to_container(self.config.get("model") or DictConfig({})))
         torch.manual_seed(self.config.seed)
         if self.outside:
             construct = lambda **_: build_stage("model", self.config.model)  # noqa: E731

@@ -32,7 +32,7 @@ def recipe(job: Job) -> Path:
         raise ConfigError("--noise cannot apply to a language model.")
     if options.units not in UNITS:
         raise ConfigError(f"train.units={options.units}: choose from {', '.join(UNITS)}.")
-    text = [sentence for path in job.corpora for sentence in _sentences(job, path, "tr05")]
+    text = [sentence for path in job.corpora for sentence in _sentences(job, path, options.set)]
     if not text:
         raise InputError(f"{job.corpora[0]}: holds no words.")
     known = _choose_words(text, job.dictionary(), options.words)

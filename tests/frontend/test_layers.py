@@ -36,11 +36,9 @@ def test_batch_mode_teaches_the_frozen_statistics():
 
 
 def test_the_blstm_equals_torchs_and_a_long_chunk_changes_nothing():
-    blstm, x, plain = (
-        Blstm(3, 5, concatenate=True),
-        torch.randn(2, 17, 3),
-        torch.nn.LSTM(3, 5, batch_first=True, bidirectional=True),
-    )
+    blstm = Blstm(3, 5, concatenate=True)
+    x = torch.randn(2, 17, 3)
+    plain = torch.nn.LSTM(3, 5, batch_first=True, bidirectional=True)
     backwards = {f"{name}_reverse": weight for name, weight in blstm.backwards[0].state_dict().items()}
     plain.load_state_dict(blstm.forwards[0].state_dict() | backwards)
     for chunks in (None, (17, 0), (30, 4), (4, 20)):

@@ -23,10 +23,8 @@ def scores(transcript):
 def test_a_planted_band_mixing_is_partly_undone_and_no_weight_moves(voice, rng):
     pipeline = beamscribe.load(*SOON, "adapt.epochs=20")
     recogniser, waveform = pipeline.recogniser, levelled(torch.from_numpy(voice))
-    weights, ((features, units),) = (
-        [w.clone() for w in recogniser.network.state_dict().values()],
-        pipeline.adapter.first_pass([waveform]),
-    )
+    weights = [w.clone() for w in recogniser.network.state_dict().values()]
+    ((features, units),) = pipeline.adapter.first_pass([waveform])
     mixed = features.roll(3, -1)
     transform = pipeline.adapter.descend([(mixed, units)], torch.eye(80), Conditioning)
     before, after = (ctc_loss(recogniser.run(mixed, Conditioning(a))[0], [units]) for a in (None, transform))

@@ -133,6 +133,13 @@ def test_joint_training_reaches_the_masks_through_the_beamformer(cli, manifest, 
     assert "train joint" in cli("train", "masks", manifest, "-o", "other")[2][-1]
 
 
+def test_a_corpus_with_several_sets_is_never_trained_on_whole(cli, manifest):
+    listing = manifest / "manifest.jsonl"
+    listing.write_text(listing.read_text().replace("condition", "set"))
+    assert "Its sets are X, Y" in cli("train", "joint", manifest, "-o", "run")[2][-1]
+    assert cli("train", "joint", manifest, "-o", "run", "train.set=X", "train.steps=1", "train.batch=1")[0] == 0
+
+
 def test_the_chime4_recipe_runs_on_a_mock_tree(cli, quick, chime_training):
     chime, data = chime_training, chime_training / "data"
     tokens = ["MR.", "U.", ",COMMA", "G.M.'S", "</s>"]
