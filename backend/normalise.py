@@ -15,7 +15,7 @@ _NUMBER = re.compile(
 
 def scored_words(text: str) -> list[str]:
     """CHiME-4's rule: upper case, without noise and unknown-word marks. Everything else counts as written."""
-    return [word for word in text.upper().split() if word not in _EVENTS]
+    return [word for word in unicodedata.normalize("NFC", text.upper()).split() if word not in _EVENTS]
 
 
 def verbatim_text(text: str) -> str:

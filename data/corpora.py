@@ -27,8 +27,12 @@ def read_corpus(path: Path, choice: Choice | None = None) -> list[Recording]:
         above = next((root for parent in path.resolve().parents[:4] if (root := chime4.find_root(parent))), None)
         kinds = "a CHiME-4 root, a Kaldi data folder, a .jsonl manifest or a folder with *.trans.txt transcripts"
         raise InputError(f"{path}: is not {kinds}." + f" The CHiME-4 root is {above}." * bool(above))
-    require_all(path, [f"a transcript of {recording.id}" for recording in recordings if recording.text is None])
+    require_texts(path, recordings)
     return recordings
+
+
+def require_texts(path: Path, recordings: Sequence[Recording]) -> None:
+    require_all(path, [f"a transcript of {recording.id}" for recording in recordings if recording.text is None])
 
 
 def find_corpus(path: Path, choice: Choice, skip: Path | None = None) -> list[Recording] | None:

@@ -34,6 +34,8 @@ def read_object(line: str) -> dict[str, Any]:
     try:
         entry = json.loads(line)
         json.dumps(entry, ensure_ascii=False).encode(errors="surrogateescape")  # half a character could not be written
+    except json.JSONDecodeError as error:
+        raise ValueError(f"is not one JSON object on a line of its own ({error.msg})") from error
     except RecursionError as error:
         raise ValueError("is nested too deeply") from error
     if not isinstance(entry, dict):

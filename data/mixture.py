@@ -22,7 +22,7 @@ class Recipe:
     bandwidth: float = RATE / 2  # Hz
     seed: int = 0  # of the noise and the microphones' colouring
     stops: int = 1  # how many of the responses' sources are the talker, in passing
-    plain: bool = False  # the voice keeps its colour, and the SNR counts every frequency
+    plain: bool = False  # the voice keeps its colour, the SNR counts every frequency, and all speech is "early"
 
 
 @dataclass(frozen=True)
@@ -60,19 +60,14 @@ def render(recipe: Recipe, dry: np.ndarray, noises: Noises) -> Mixture:
     rng, room, count = np.random.default_rng(recipe.seed), recipe.responses, recipe.channels
     size = fft_size(len(dry) + (0 if room is None else room.whole.shape[-1]))
     freqs, stops = fft.rfftfreq(size, 1 / RATE), recipe.stops
-    nearness = 1 - np.abs(
-        np.linspace(0, stops - 1, len(dry), dtype=np.float32) - np.arange(stops, dtype=np.float32)[:, None]
-    )
-    voices = fft.rfft(dry.astype(np.float32) * nearness.clip(0), size) * colouring(
-        rng, len(freqs), 2.0 * (not recipe.plain)
-    )
+    voices = fft.rfft(_by_stop(dry, stops), size) * colouring(rng, len(freqs), 0 if recipe.plain else 2.0)
     noise = noises.draw(rng, count, size)
     if room is None:
         speech = early = np.tile(voices[0], (count, 1))
     else:
         paths = fft.rfft(room.whole[: stops + recipe.point_noises, :count], size)
         speech = functools.reduce(np.add, (voice * path for voice, path in zip(voices, paths, strict=False)))
-        early = voices.sum(0) * fft.rfft(room.early[:count], size)
+        early = speech if recipe.plain else voices[0] * fft.rfft(room.early[:count], size)
         noise = _unit_rms(make_diffuse(noise, room.mixing)) * 10 ** (recipe.diffuse_gain / 20)
         for path in paths[stops:]:
             noise += _unit_rms(noises.draw(rng, 1, size) * path) / recipe.point_noises**0.5
@@ -82,13 +77,19 @@ def render(recipe: Recipe, dry: np.ndarray, noises: Noises) -> Mixture:
     microphones = np.stack([colouring(rng, len(freqs), 0.7) * 10 ** (rng.normal() / 15) for _ in range(count)])
     microphones *= np.clip((recipe.bandwidth + 200 - freqs) / 200, 0, 1).astype(np.float32)
     speech, noise = speech * microphones, noise * microphones
-    whole = fft.irfft(np.stack([speech, noise, early * microphones]), size)
+    whole = fft.irfft(np.stack([speech, noise] if recipe.plain else [speech, noise, early * microphones]), size)
     images = whole[..., : len(dry)]
-    heard = [_rms(x) * images[i].std() / (whole[i].std() + 1e-20) + 1e-20 for i, x in enumerate((speech, noise))]
-    heard = [image.std() + 1e-20 for image in images[:2]] if recipe.plain else heard
+    audible = [1 if recipe.plain else _rms(x) / (whole[i].std() + 1e-20) for i, x in enumerate((speech, noise))]
+    heard = [share * image.std() + 1e-20 for share, image in zip(audible, images, strict=False)]
     images[1] *= heard[0] / heard[1] * 10 ** (-recipe.snr / 20)
     images *= 10 ** (recipe.level / 20) / (float(np.std(images[0] + images[1])) + 1e-12)
-    return Mixture(*images)
+    return Mixture(images[0], images[1], images[0 if recipe.plain else 2])
+
+
+def _by_stop(dry: np.ndarray, stops: int) -> np.ndarray:
+    """What a moving talker says from each place, (stop, sample), cross-faded."""
+    place = np.linspace(0, stops - 1, len(dry), dtype=np.float32)
+    return dry.astype(np.float32) * (1 - np.abs(place - np.arange(stops, dtype=np.float32)[:, None])).clip(0)
 
 
 def _rms(spectra: np.ndarray) -> float:

@@ -39,7 +39,7 @@ def read_lines(path: Path) -> list[str]:
     except (OSError, EOFError, ValueError, lzma.LZMAError, zlib.error) as error:
         raise InputError(f"{path}: cannot be read ({getattr(error, 'strerror', None) or error}).") from error
     if "\0" in line:
-        raise InputError(f"{path}: is not UTF-8 text. Save it as UTF-8.")
+        raise InputError(f"{path}: holds a NUL byte, as UTF-16 and binary files do. Save it as UTF-8 text.")
     if line:
         raise InputError(f"{path}: has a line longer than the limit of {_LONGEST_LINE} characters.")
     return lines

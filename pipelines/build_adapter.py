@@ -47,8 +47,10 @@ def add_on(kind: str, base: str | None = None, **sizes: Any) -> Any:
 
 
 def load_add_on(name: str, kind: str, acoustic: str, device: torch.device) -> nn.Module:
+    advice = f"Make one with: beamscribe train {kind} SPEECH -o DIR train.model={acoustic}"
+    if not model_path(name, kind).exists():
+        raise InputError(f"{name}: no such {kind} model. {advice}")
     model, settings = load_network(model_path(name, kind), kind, lambda **sizes: add_on(kind, **sizes))
     if settings.get("base") != model_digest(acoustic, "acoustic"):
-        advice = f"Make one with: beamscribe train {kind} SPEECH -o DIR train.model={acoustic}"
         raise InputError(f"{model_path(name, kind)}: was trained for another acoustic model. {advice}")
     return model.requires_grad_(False).to(device)

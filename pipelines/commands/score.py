@@ -10,7 +10,7 @@ from omegaconf import DictConfig
 
 from ...backend.normalise import NORMALISERS
 from ...backend.scoring import compare, count_errors
-from ...data.corpora import find_corpus
+from ...data.corpora import find_corpus, require_texts
 from ...data.hypotheses import read_hypotheses, read_texts
 from ...errors import InputError
 from ..listening import choice_of
@@ -44,4 +44,7 @@ def run(config: DictConfig, arguments: Namespace) -> int:
 def _references(path: Path, config: DictConfig, arguments: Namespace) -> dict[str, str]:
     """From a corpus, whose audio is not needed, or from anything that could be a system's output."""
     recordings = find_corpus(path, replace(choice_of(config, arguments), audio=False))
-    return read_texts(path) if recordings is None else {r.id: r.text for r in recordings if r.text is not None}
+    if recordings is None:
+        return read_texts(path)
+    require_texts(path, recordings)
+    return {recording.id: recording.text or "" for recording in recordings}

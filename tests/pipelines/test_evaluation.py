@@ -67,6 +67,9 @@ def test_score_names_what_is_missing_doubled_or_foreign(cli):
     status, out, err = cli("score", "text", "text", "part")
     assert status == 0 and "u2, u3" in err[0] and "+57.14" in out and "Normaliser: chime" in out
     assert "U1 twice" in cli("score", "text", "twice")[2][0]
+    Path("m.jsonl").write_text('{"id": "u1"}')
+    assert "a transcript of u1" in cli("score", "m.jsonl", "text")[2][1]
+    assert count_errors("caf\u00e9", "cafe\u0301").total == 0
     assert "shares no id" in cli("score", "text", "other")[2][0]
 
 
