@@ -28,7 +28,7 @@ turns:          # recordings are cut into blocks that each hold one talker in on
   longest: 20.0
   penalty: 0.35 # higher gives fewer cuts
 speech_model: unet  # the mask network that says whether there is speech, where no post-filter does
-speech_floor: 0.3   # a block whose speech mask never reaches this gives no words
+speech_floor: 0.2   # a block whose speech mask never reaches this gives no words
 
 stream:               # all in seconds
   window: 1.28        # what the mask networks hear

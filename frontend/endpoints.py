@@ -14,7 +14,7 @@ TICK = 1024
 """Samples between decisions."""
 _SYLLABLE = 3  # ticks
 _LEAD = 10  # ticks before the start of speech that belong to it: a first sound can be faint
-_RELEASE = 0.6  # of the threshold, under which speech has paused
+_ATTACK, _RELEASE = 1.5, 0.9  # times the threshold, over which speech starts and under which it has paused
 _LONG, _LONGEST = 15 * RATE // TICK, 28 * RATE // TICK  # past the first, any pause ends a segment
 
 
@@ -41,7 +41,7 @@ class Endpointer:
             self.shares.append(float(shares.mean()))
             share = sum(self.shares) / _SYLLABLE
             self.quiet = self.quiet + 1 if share <= _RELEASE * self.threshold else 0
-            if not self.speaking and share > self.threshold:
+            if not self.speaking and share > _ATTACK * self.threshold:
                 self.speaking = True
                 yield Segment("start", self.start, self.ticks)
             elif not self.speaking:
