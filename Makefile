@@ -7,7 +7,7 @@ demo: .venv/installed
 	"$(BIN)/beamscribe" demo
 
 test: lint
-	"$(BIN)/pytest" -q
+	OMP_NUM_THREADS=1 "$(BIN)/pytest" -q --numprocesses 2
 
 # mypy and import-linter find a package by its folder's name, and the checkout may have any.
 lint: .venv/installed-test
