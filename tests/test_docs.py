@@ -48,6 +48,9 @@ def files(cli, corpus, manifest, chime_training, save, scene, said):
     soundfile.write("talk.raw", scene[:4].T.repeat(3, 0), 48000, "PCM_24", format="RAW")
     shutil.copytree(ROOT / "tests/pipelines/outside", "mine")
     manifest.rename("recordings")
+    for number in (3, 4, 5):  # the unusable ones
+        Path(f"speech/1-1-{number}.flac").unlink()
+    Path("speech/1-1.trans.txt").write_text("".join(f"1-1-{number} {said}\n" for number in range(3)))
     texts = {
         "text": f"u {said}",
         "old.trn": "a (u)",
