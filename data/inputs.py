@@ -22,6 +22,12 @@ class Inputs:
     failures: list[InputError] = field(default_factory=list)  # one bad path does not stop the rest
     corpora: list[Path] = field(default_factory=list)  # those of the paths that are corpora
 
+    def all_or_raise(self) -> list[Recording]:
+        """For callers that cannot go on without every recording."""
+        if self.failures:
+            raise self.failures[0]
+        return self.recordings
+
 
 def find_inputs(
     paths: Sequence[Path], choice: Choice | None = None, *, join: bool = False, skip: Path | None = None

@@ -42,7 +42,7 @@ class Plan:
             responses = [AudioFile(path).read() for path in chosen]
             if silent := [path for path, response in zip(chosen, responses, strict=True) if not response.any()]:
                 raise InputError(f"{silent[0]}: is silent, and so no impulse response.")
-            return measured_responses(responses), {"response": talker.name}
+            return measured_responses(responses), {}
         room = draw_room(rng, self.array, self.ranges, self.point_noises[1])
         places = {"room": room.size, "microphones": room.mics.T, "talker": room.sources[0], "rt60": np.array(room.rt60)}
         places["distance"] = np.array(np.linalg.norm(room.sources[0] - room.mics.mean(1)))

@@ -1,6 +1,7 @@
 """A recording's microphones as one stream of blocks, whether they come from files or from memory."""
 
 import logging
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -51,6 +52,14 @@ def open_recording(recording: Recording, target: int = RATE) -> Source:
     blocks = side_by_side([file.blocks(recording.span, target) for file in files])
     seconds = min(max(lengths), recording.span[1] or max(lengths)) - recording.span[0] if lengths else None
     return Source(name, numbers, blocks, max(file.rate for file in files), seconds)
+
+
+def has_images(recording: Recording) -> bool:
+    return bool(recording.speech_images) and all(map(os.path.exists, recording.speech_images))
+
+
+def speech_of(recording: Recording) -> Recording:
+    return replace(recording, sources=recording.speech_images, numbers=None)
 
 
 def open_array(audio: Any, rate: float, span: Span = (0, None), target: int = RATE) -> Source:

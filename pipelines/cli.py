@@ -102,13 +102,14 @@ def _multirun(arguments: Namespace) -> int:
     for path in results.values():  # a job that fails early must not be compared by what an earlier run left
         path.unlink(missing_ok=True)
     if launcher and not arguments.cfg:
+        from .journal import FOLDER
         from .launch import launch
 
         if arguments.output is None:
             raise ConfigError(f"{launcher[0]}: a launched job cannot print. Add -o DIR.")
         statuses = launch(partial(_numbered_job, jobs), len(jobs), launcher, arguments.output)
         if failed := [str(number) for number, status in enumerate(statuses) if status]:
-            log.error("Job %s had errors. Its log is under %s.", ", ".join(failed), arguments.output / ".beamscribe")
+            log.error("Job %s had errors. Its log is under %s.", ", ".join(failed), arguments.output / FOLDER)
     else:
         statuses = [_numbered_job(jobs, number) for number in range(len(jobs))]
     if finished := {name: path.parent for name, path in results.items() if path.exists()}:

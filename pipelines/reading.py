@@ -118,9 +118,7 @@ def _as_recording(audio: Audio, rate: float | None) -> Recording | None:
 
 
 def one_recording(paths: Sequence[Path], join: bool) -> Recording:
-    inputs = find_inputs(paths, join=join)
-    if inputs.failures:
-        raise inputs.failures[0]
-    if len(inputs.recordings) != 1:
-        raise InputError(f"{paths[0]}: holds {len(inputs.recordings)} recordings. Pass one, or all files of one.")
-    return inputs.recordings[0]
+    recordings = find_inputs(paths, join=join).all_or_raise()
+    if len(recordings) != 1:
+        raise InputError(f"{paths[0]}: holds {len(recordings)} recordings. Pass one, or all files of one.")
+    return recordings[0]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 from argparse import Namespace
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +18,7 @@ from ...data.chime4 import find_root
 from ...data.corpora import keep_out, read_corpus
 from ...data.hypotheses import read_hypotheses
 from ...data.inputs import find_enhanced
-from ...data.sources import open_recording
+from ...data.sources import has_images, open_recording, speech_of
 from ...data.transcripts import require_all
 from ...errors import ConfigError, InputError
 from ...records import Recording
@@ -41,10 +40,10 @@ class Evaluating(Listening):
     foreign: bool  # the audio is another tool's output
 
     def take(self, recording: Recording, run: Run) -> Callable[[], Result]:
-        known = recording.speech_images and all(map(os.path.exists, recording.speech_images))
+        known = has_images(recording)
         audio, scores = [block for block in run.blocks if known], {}
         if known:
-            speech = open_recording(replace(recording, sources=recording.speech_images, numbers=None)).read()
+            speech = open_recording(speech_of(recording)).read()
             scores = measure(np.concatenate(audio), speech)
         if known and not self.foreign and (heard := open_recording(recording).read()).shape == speech.shape:
             scores["snr"] = round(10 * float(np.log10((speech.var() + 1e-20) / ((heard - speech).var() + 1e-20))), 2)

@@ -84,13 +84,11 @@ class Simulating:
 def run(config: DictConfig, arguments: Namespace) -> int:
     (speech, noise), folder = arguments.paths, arguments.output
     keep_out([path for path in (speech, noise, arguments.responses) if path], arguments.all_output)
-    plan, inputs = _plan(config, arguments), find_inputs([speech], Choice(subset=config.set))
-    if inputs.failures:
-        raise inputs.failures[0]
-    count = config.count or len(inputs.recordings)
-    order = np.random.default_rng(config.seed).permutation(len(inputs.recordings))
+    plan, utterances = _plan(config, arguments), find_inputs([speech], Choice(subset=config.set)).all_or_raise()
+    count = config.count or len(utterances)
+    order = np.random.default_rng(config.seed).permutation(len(utterances))
     rooms = min(config.rooms or count, count, len(plan.measured) or count)
-    chosen = (inputs.recordings[order[number % len(order)]] for number in range(count))
+    chosen = (utterances[order[number % len(order)]] for number in range(count))
     recordings = [replace(r, id=f"{token(r.id)}_{number:06}") for number, r in enumerate(chosen)]
     places = {r.id: (n, n * rooms // count, n * rooms % count < rooms) for n, r in enumerate(recordings)}
     noises = audio_files(noise) if noise.is_dir() else [noise]

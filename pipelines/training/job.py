@@ -64,12 +64,7 @@ class Job:
         """`subset` chooses within a corpus that has several sets. Without `words`, any audio will do."""
 
         def read(choice: Choice) -> list[Recording]:
-            if words:
-                return read_corpus(path, choice)
-            found = find_inputs([path], choice)
-            if found.failures:
-                raise found.failures[0]
-            return found.recordings
+            return read_corpus(path, choice) if words else find_inputs([path], choice).all_or_raise()
 
         whole = [] if find_root(path) else read(Choice())
         return whole if len({recording.subset for recording in whole}) == 1 else read(Choice(subset=subset))

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ...data.sources import has_images
 from ...errors import InputError
 from ...frontend.beamformers import apply_weights, gev_weights
 from ...frontend.covariance import by_frequency, speech_and_noise
@@ -20,7 +21,7 @@ from ...records import RATE
 from ..build import mask_network
 from . import ranks
 from .job import Job
-from .material import Images, Mixing, channel_count, has_images, images, mixing
+from .material import Images, Mixing, channel_count, images, mixing
 from .outside import OutsideMasks
 
 _CROP = 4 * RATE - 256

@@ -13,7 +13,7 @@ from ...data.folders import audio_files
 from ...data.mixture import Mixture, draw_recipe, render
 from ...data.noise import NoiseSource, change_speed
 from ...data.rooms import RoomBank
-from ...data.sources import open_recording
+from ...data.sources import has_images, open_recording, speech_of
 from ...errors import InputError
 from ...records import RATE, Recording
 from ..progress import track
@@ -71,10 +71,6 @@ def channel_count(recording: Recording) -> int:
     return len(recording.sources) if len(recording.sources) > 1 else AudioFile(recording.sources[0]).channels
 
 
-def has_images(recording: Recording) -> bool:
-    return bool(recording.speech_images) and all(map(os.path.exists, recording.speech_images))
-
-
 def mixing(job: Job, parts: Sequence[Sequence[Recording]], channels: int) -> list[Mixing]:
     """For training and for the dev score, of each recording's first channel: its speech alone, where that is known."""
     files = audio_files(job.noise) if job.noise else []
@@ -83,7 +79,7 @@ def mixing(job: Job, parts: Sequence[Sequence[Recording]], channels: int) -> lis
         log.warning("No --noise folder: mixing with babble and synthetic noise alone.")
     options, materials = job.config.train, []
     for seed, (part, rooms) in enumerate(zip(parts, (options.rooms, DEV_UTTERANCES), strict=True)):
-        speech = _clips(job, [_speech_of(r) if has_images(r) else r for r in part], _first_channel)
+        speech = _clips(job, [speech_of(r) if has_images(r) else r for r in part], _first_channel)
         bank, snr = RoomBank(rooms, channels, seed, job.cache / "rooms"), np.broadcast_to(options.snr, 2).tolist()
         materials.append(Mixing(speech, *_labels(job, part), NoiseSource(speech, noise), bank, snr, options.clean))
     return materials
@@ -110,10 +106,6 @@ def _clips(job: Job, recordings: Sequence[Recording], take: Callable[[Recording]
     return Clips.cached(job.cache, [path for path in files if os.path.exists(path)], lambda: decoded, manner)
 
 
-def _speech_of(recording: Recording) -> Recording:
-    return replace(recording, sources=recording.speech_images, numbers=None)
-
-
 def _first_channel(recording: Recording) -> np.ndarray:
     return open_recording(replace(recording, sources=recording.sources[:1], numbers=None)).read()[:1]
 
@@ -123,7 +115,7 @@ def _every_channel(recording: Recording) -> np.ndarray:
 
 
 def _with_speech(recording: Recording) -> list[np.ndarray]:
-    heard, speech = _every_channel(recording), _every_channel(_speech_of(recording))
+    heard, speech = _every_channel(recording), _every_channel(speech_of(recording))
     if heard.shape != speech.shape:
         raise InputError(f"{recording.id}: its audio is shaped {heard.shape}, but its speech {speech.shape}.")
     return [np.stack([heard, speech]).ravel()]
