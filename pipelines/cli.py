@@ -107,9 +107,9 @@ def _multirun(arguments: Namespace) -> int:
 
         if arguments.output is None:
             raise ConfigError(f"{launcher[0]}: a launched job cannot print. Add -o DIR.")
-        statuses = launch(partial(_numbered_job, jobs), len(jobs), launcher, arguments.output)
+        statuses = launch(partial(_launched_job, os.getcwd(), jobs), len(jobs), launcher, arguments.output)
         if failed := [str(number) for number, status in enumerate(statuses) if status]:
-            log.error("Job %s had errors. Its log is under %s.", ", ".join(failed), arguments.output / FOLDER)
+            log.error("Job %s had errors. See above, or the logs in %s.", ", ".join(failed), arguments.output / FOLDER)
     else:
         statuses = [_numbered_job(jobs, number) for number in range(len(jobs))]
     if finished := {name: path.parent for name, path in results.items() if path.exists()}:
@@ -117,6 +117,11 @@ def _multirun(arguments: Namespace) -> int:
 
         print(write_comparison(arguments.output, finished))
     return max(statuses)
+
+
+def _launched_job(folder: str, jobs: Sequence[Namespace], number: int) -> int:
+    os.chdir(folder)  # joblib reuses its processes, which stay in the folder that they were started in
+    return _numbered_job(jobs, number)
 
 
 def _numbered_job(jobs: Sequence[Namespace], number: int) -> int:

@@ -94,6 +94,16 @@ def test_shards_workers_and_launchers_all_give_the_single_run(cli, manifest):
     }
 
 
+def test_launched_jobs_start_in_the_current_folder(cli, save, scene, tmp_path, monkeypatch):
+    for name in ("first", "second"):
+        save(f"{name}/{name}.wav", scene[:2, :9000])
+    for name in ("first", "second"):
+        monkeypatch.chdir(tmp_path / name)
+        words = "--multirun", "shard=1/2,2/2", "hydra/launcher=joblib", "frontend=reference"
+        assert cli("enhance", f"{name}.wav", "-o", "out", *words)[0] == 0
+        assert Path(f"out/{name}.wav").exists()
+
+
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs POSIX")
 def test_a_killed_run_ends_as_an_undisturbed_one(cli, manifest):
     command = ["transcribe", str(manifest), "format=[wav,json]", "threads=1", "-o"]
