@@ -73,11 +73,14 @@ def encode(symbols: Sequence[str], units: str) -> list[int]:
     return coded
 
 
+def ways_to_say(word: str, pronunciations: Sequence[Phones], units: str) -> list[list[int]]:
+    """The units of each pronunciation of a word, or of its letters if it has any."""
+    letters = [c for c in word if c in LETTERS]
+    return [encode(way, units) for way in (pronunciations if units == "phones" else [letters] * bool(letters))]
+
+
 def make_lexicon(vocabulary: Sequence[str], pronunciations: Mapping[str, list[Phones]], units: str) -> Lexicon:
-    entries = []
-    for number, word in enumerate(vocabulary):
-        if word in pronunciations:
-            letters = [c for c in word if c in LETTERS]
-            ways = pronunciations[word] if units == "phones" else [letters] * bool(letters)
-            entries += [(encode(way, units), number) for way in ways]
-    return Lexicon.of(entries)
+    known = ((number, word) for number, word in enumerate(vocabulary) if word in pronunciations)
+    return Lexicon.of(
+        [(way, number) for number, word in known for way in ways_to_say(word, pronunciations[word], units)]
+    )

@@ -121,6 +121,10 @@ def reconcile(config: DictConfig, overrides: Sequence[str]) -> None:
         _check_adaptation(config)
 
 
+def has_oracle_masks(config: DictConfig) -> bool:
+    return str((config.get("masks") or {}).get("_target_")).endswith(".OracleMasks")
+
+
 def _check_adaptation(config: DictConfig) -> None:
     method, mode = (config.get("adapt") or {}).get("name"), config.bn.mode
     if method and mode != "utterance" and (method, mode) not in (("transform", "frozen"), ("ivector", "frozen")):

@@ -22,6 +22,7 @@ from ...data.sources import has_images, open_recording, speech_of
 from ...data.transcripts import require_all
 from ...errors import ConfigError, InputError
 from ...records import Recording
+from ..config_checks import has_oracle_masks
 from ..journal import Result
 from ..listening import Listening, choice_of, speaker_batch
 from ..reports.evaluation import FILES, write_evaluation
@@ -95,7 +96,7 @@ def _read(corpus: Path, config: DictConfig, arguments: Namespace, subset: str | 
     recordings = read_corpus(corpus, replace(choice_of(config, arguments), subset=subset, audio=listens))
     if arguments.audio:
         return find_enhanced(arguments.audio, recordings)
-    if listens and (config.get("masks") or {}).get("_target_", "").endswith(".OracleMasks"):
+    if listens and has_oracle_masks(config):
         absent = [
             str(path)
             for r in recordings

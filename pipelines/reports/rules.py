@@ -8,6 +8,7 @@ from omegaconf import DictConfig
 
 from ...data.chime4 import OFFICIAL_UTTERANCES
 from ...records import Recording
+from ..config_checks import has_oracle_masks
 from ..models import model_path
 
 
@@ -25,7 +26,7 @@ def verdict(config: DictConfig, recordings: Sequence[Recording], foreign: bool) 
     breaches = {
         f"{', '.join(shipped)} name{'s' * (len(shipped) == 1)} shipped weights, trained on outside data": shipped,
         f"backend={config.backend.get('name')} is pretrained on outside data": pretrained,
-        "oracle masks see the clean speech": (config.get("masks") or {}).get("_target_", "").endswith(".OracleMasks"),
+        "oracle masks see the clean speech": has_oracle_masks(config),
         "lm.words adds to the closed vocabulary": (config.get("lm") or {}).get("words"),
         f"the number of utterances in {' and '.join(odd)} is not the official one": odd,
     }

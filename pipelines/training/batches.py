@@ -9,9 +9,8 @@ import torch
 from torch import Tensor
 
 from ...backend.features import HOP
-from ...backend.lexicon import encode
+from ...backend.lexicon import ways_to_say
 from ...backend.scoring import Errors, count_errors
-from ...backend.spelling import LETTERS
 from ...data.mixture import Mixture
 from ...data.noise import change_speed
 from ...frontend.activity import levelled
@@ -96,8 +95,8 @@ class Batches:
     def _units(self, clip: int) -> np.ndarray:
         if self.units == "phones":
             return self.targets[clip].units
-        words = [[c for c in word if c in LETTERS] for word in self.material.texts[clip].split()]
-        return np.array([unit for word in words if word for unit in encode(word, "characters")])
+        spelled = (way for word in self.material.texts[clip].split() for way in ways_to_say(word, (), self.units))
+        return np.array([unit for way in spelled for unit in way])
 
 
 def _beamformed(mixture: Mixture, rng: np.random.Generator) -> np.ndarray:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ...backend.adaptation.gradient import ctc_loss
-from ...backend.lexicon import encode
+from ...backend.lexicon import ways_to_say
 from ...backend.recogniser import WrbnRecogniser
 from ...backend.scoring import Errors, count_errors
 from ...data.sources import open_recording
@@ -45,13 +45,12 @@ def recipe(job: Job) -> Path:
     recordings, dev = job.recordings()
     words = sorted({word for recording in recordings for word in job.text(recording).split()})
     units, known = recogniser.network.units, pronunciations(words, job.dictionary())
-    if units == "characters":
-        known = {word: [tuple(c for c in word if c.isalpha() or c == "'")] for word in known}
+    spellings = {word: ways_to_say(word, ways, units) for word, ways in known.items()}
     usable = [
-        (recording, [[encode(way, units) for way in known[word]] for word in said])
+        (recording, [spellings[word] for word in said])
         for recording in recordings
         if (said := job.text(recording).split())
-        and all(word in known for word in said)
+        and all(spellings.get(word) for word in said)
         and 0 < (open_recording(recording).seconds or 0) <= _LONGEST
     ]
     if not usable:
