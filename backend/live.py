@@ -11,7 +11,7 @@ from ..records import Emissions, Hypothesis
 from .features import HOP
 from .recogniser import WrbnRecogniser
 
-_CHUNK, _AHEAD = 48, 24  # frames, as in training
+_CHUNK, _AHEAD = 30, 24  # frames. Training has chunks of 48; shorter ones show words sooner.
 _BEFORE = 27  # frames that the deltas and convolutions reach back
 
 
