@@ -3,6 +3,6 @@ name: transform
 _target_: beamscribe.backend.adaptation.gradient.InputTransform
 least_seconds: 30.0    # a speaker with less speech is not adapted
 least_confidence: 0.3  # an utterance under this is not learned from
-epochs: 3
-rate: 0.001
-penalty: 0.01          # on the squared distance from the identity
+epochs: 2
+rate: 0.003
+penalty: 0.003         # on the squared distance from the identity
