@@ -79,7 +79,7 @@ class JointTask:
             with torch.backends.cudnn.flags(enabled=False):  # cuDNN has no backward pass in evaluation mode
                 features = self.recogniser.network.log_mel(self._enhanced(recording)[None])
             log_probs = self.recogniser.run(features, Conditioning())[0]
-            losses.append(ctc_loss(log_probs, [_as_spoken(log_probs.detach(), spellings)]))
+            losses.append(ctc_loss(log_probs, [as_spoken(log_probs.detach(), spellings)]))
         return torch.stack(losses).mean()
 
     def dev_score(self) -> str:
@@ -93,7 +93,7 @@ class JointTask:
         return levelled(self.blocks.frontend(waveform[kept]))
 
 
-def _as_spoken(log_probs: Tensor, spellings: Sequence[Spelling]) -> list[int]:
+def as_spoken(log_probs: Tensor, spellings: Sequence[Spelling]) -> list[int]:
     """The units of the pronunciations that fit best, chosen one word at a time."""
     chosen = [ways[0] for ways in spellings]
     for position, ways in enumerate(spellings):
