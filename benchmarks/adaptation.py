@@ -1,160 +1,141 @@
 """Every method of adaptation and its baselines, on a tablet scene and on the mismatch that it exists for.
 
-    python benchmarks/adaptation.py CORPUS [--set et05] [--parts speakers voices stream amounts bands] [key=value ...]
+    python benchmarks/adaptation.py CORPUS CONTROLS [--set et05] [--parts speakers voices ...] [--plot FILE]
 
-CORPUS is laid out as CHiME-4 is, with the speech alone in isolated_ext. --plain names an acoustic model trained with
-train.hidden_bands=0. Changes are relative, with paired 95 % intervals. Added time is per second of audio.
+CORPUS is laid out as CHiME-4 is, with the speech alone in isolated_ext. CONTROLS holds these runs, each made by
+`beamscribe train MODEL SPEECH --noise NOISE -o CONTROLS/NAME`:
+
+    tuned      acoustic  train.init=wrbn train.steps=500 train.rate=0.0001 train.warmup=10 train.speeds=[0.75,1.35]
+    one_way    dcode     model.bidirectional=false
+    clustered  dcode     train.clusters=80
+    plain      acoustic  train.steps=2000 train.hidden_bands=0
+    twin       acoustic  train.steps=2000
+    monitor    monitor   train.model=CONTROLS/twin
+
+Changes are relative, with paired 95 % intervals. Added time is per second of audio, on one core. The plot needs
+matplotlib.
 """
 
 import argparse
-import copy
-from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-import torch
+import amounts
+import mismatches
 from recognition import Scored, enhanced, heading, recognise, row
 
 import beamscribe
 from beamscribe.backend.adaptation.streams import band_mask
-from beamscribe.backend.features import STREAM_EDGES, STREAMS
+from beamscribe.backend.features import STREAMS
 from beamscribe.backend.scoring import count_errors
 from beamscribe.data.chime4 import Choice
 from beamscribe.data.corpora import read_corpus
-from beamscribe.data.noise import change_speed, colouring
-from beamscribe.data.sources import open_recording
-from beamscribe.frontend.activity import levelled
 from beamscribe.records import Conditioning
 
-CODES = {
-    "adapt=transform": "-10 %",
-    "adapt=dcode": "-8 %",
-    "adapt=ivector": "-6 %",
-    "adapt=speaker_code": "-9 %",
-    "adapt=cmllr": "",
+PARTS = ["speakers", "voices", "stream", "bands", "talker", "noise", "dropout", "amounts"]
+TUNED = "backend.model=CONTROLS/tuned"
+CODES = {"adapt=dcode": "-8 %", "adapt=ivector": "-6 %", "adapt=speaker_code": "-9 %"}
+DCODES = {
+    "adapt=dcode adapt.model=CONTROLS/one_way": "",
+    "adapt=dcode adapt.model=CONTROLS/clustered": "",
+    "adapt=dcode adapt.own=0": "",
+    "adapt=dcode adapt.own=1": "",
+    "adapt=dcode adapt.per=utterance": "",
 }
-VARIANTS = ["adapt=dcode adapt.own=0", "adapt=dcode adapt.own=1", "adapt=dcode adapt.per=utterance"]
-GAUSSIANS = ["adapt=gaussians", "adapt=mllr", "adapt=maplr", "adapt=bayes"]
+GAUSSIANS = dict.fromkeys(["adapt=gaussians", "adapt=mllr", "adapt=maplr", "adapt=bayes", "adapt=cmllr"], "")
+PUBLISHED = ["m_measure,autoencoder", "m_measure", "autoencoder"]  # monitors
 
 
-class Tables:
+class Table:
     def __init__(self, arguments):
-        self.arguments, self.tablet = arguments, None
-        self.recordings = read_corpus(arguments.corpus, Choice("6ch", arguments.set))
-        self.recordings = [self.recordings[i] for i in np.random.default_rng(0).permutation(len(self.recordings))]
+        self.arguments = arguments
+        self.recordings = self.read("6ch")
+
+    def read(self, track):
+        return mismatches.shuffled(read_corpus(self.arguments.corpus, Choice(track, self.arguments.set)))
 
     def load(self, settings):
-        return beamscribe.load("threads=1", *settings.split(), *self.arguments.settings)
+        return beamscribe.load("threads=1", *settings.replace("CONTROLS", self.arguments.controls).split())
 
+    @cached_property
     def beamformed(self):
-        self.tablet = self.tablet or enhanced(self.recordings, "track=6ch", "threads=1")
-        return self.tablet
+        return enhanced(self.recordings, "track=6ch", "threads=1")
 
-    def table(self, title, utterances, systems, **options):
-        heading(title, "WER", "Change", "Added time", "Paper")
+    def rows(self, title, utterances, systems, **options):
+        """systems: the paper's gain for each one's settings. The first is the baseline, and its score is returned."""
         first = None
         for settings, published in systems.items():
             scored = recognise(utterances, self.load(settings), **options)
             changes = (
                 (scored.against(first), f"{1000 * (scored.seconds - first.seconds):.0f} ms") if first else ("", "")
             )
-            fell_back = sum("adapted" not in best.scores for best in scored.best)
-            note = f", fell back in {fell_back} of {len(scored.best)}" * (settings == "adapt=bayes")
-            row(f"`{settings}`{note}", f"{scored.wer:.1f}", *changes, published)
+            row("" if first else title, f"`{settings}`", f"{scored.wer:.1f}", *changes, published)
             first = first or scored
         return first
 
     def speakers(self):
-        others = dict.fromkeys([*VARIANTS, *GAUSSIANS, "bn=frozen", "bn=online", "streams=monitor"], "")
-        self.table("Six channels, per speaker", self.beamformed(), {"adapt=none": ""} | CODES | others)
+        others = dict.fromkeys(["bn=online", "streams=monitor", "experiment=best"], "")
+        systems = {"adapt=none": "", TUNED: "", "adapt=transform": "-10 %"} | CODES | DCODES | GAUSSIANS | others
+        self.rows("Six channels", self.beamformed, systems)
 
     def voices(self):
-        """Faster and higher than any in training."""
-        shifted = [(r, [torch.from_numpy(change_speed(x.numpy(), 1.25)) for x in xs]) for r, xs in self.beamformed()]
-        self.table("The same at 1.25 times the speed", shifted, dict.fromkeys(["adapt=none", *CODES, *GAUSSIANS], ""))
+        systems = dict.fromkeys(["adapt=none", TUNED, *CODES, "adapt=gaussians", "adapt=bayes", "experiment=best"], "")
+        self.rows("The same, 1.25 times as fast and high", mismatches.faster(self.beamformed, 1.25), systems)
 
     def stream(self):
-        """One microphone, place after place, each with a colouring of its own."""
-
-        def coloured(recording):
-            spectrum = np.fft.rfft(audio := open_recording(recording).read()[4])
-            gains = colouring(np.random.default_rng(list(recording.condition.encode())), len(spectrum), 6)
-            return levelled(torch.from_numpy(np.fft.irfft(spectrum * gains, len(audio))).float())
-
-        utterances = [(r, [coloured(r)]) for r in sorted(self.recordings, key=lambda r: r.condition)]
         systems = {
             "bn=frozen": "",
             "bn=online": "-12 %",
             "bn=frozen adapt=ivector adapt.per=online": "-9 %",
             "bn=utterance": "",
         }
-        self.table("One changing stream", utterances, systems, speaker_of=lambda _: "stream")
-
-    def amounts(self):
-        """Each speaker's last third is the test. What comes before it is heard first, up to the amount."""
-        by_speaker, amounts = {}, (0, 10, 30, 120, 600)
-        for utterance in self.beamformed():
-            by_speaker.setdefault(utterance[0].speaker, []).append(utterance)
-        tests = [u for part in by_speaker.values() for u in part[-len(part) // 3 :]]
-        baseline = recognise(tests, self.load("adapt=none"))
-        heading(f"Heard before; unadapted, {baseline.wer:.1f}", *(f"up to {amount} s" for amount in amounts))
-        for settings in GAUSSIANS[1:]:
-            adapter, errors = self.load(settings).adapter, {amount: [] for amount in amounts}
-            for part in by_speaker.values():
-                earlier, state, heard = [x for _, xs in part[: -len(part) // 3] for x in xs], Conditioning(), 0
-                for amount in amounts:
-                    while earlier and heard < amount:
-                        adapter.decode(earlier[-1], state, 1)
-                        heard += len(earlier.pop()) / 16000
-                    for recording, segments in part[-len(part) // 3 :]:
-                        words = (adapter.decode(x, copy.copy(state), 1)[0].text for x in segments)
-                        errors[amount].append(count_errors(recording.text, " ".join(words)))
-            scores = (Scored(found, 0, []) for found in errors.values())
-            row(f"`{settings}`", *(f"{scored.wer:.1f}, {scored.against(baseline)}" for scored in scores))
+        self.rows("A changing stream", mismatches.changing_stream(self.recordings), systems, speaker_of=lambda _: "")
 
     def bands(self):
-        """The speech alone, with as much noise in two neighbouring sub-bands."""
-        edges, utterances, noisy = (50, *STREAM_EDGES, 7200), [], {}
-        for number, recording in enumerate(self.recordings):
-            rng = np.random.default_rng(number)
-            speech = open_recording(replace(recording, sources=recording.speech_images)).read()[4]
-            first, freqs = rng.integers(STREAMS - 1), np.fft.rfftfreq(len(speech), 1 / 16000)
-            band = (freqs > edges[first]) & (freqs < edges[first + 2])
-            noise = np.fft.irfft(np.fft.rfft(rng.normal(size=len(speech))) * band, len(speech))
-            utterances.append(
-                (recording, [levelled(torch.from_numpy(speech + noise * speech.std() / noise.std()).float())])
-            )
-            noisy[recording.id] = {first, first + 1}
-        systems = {"streams=all": "", "streams=monitor": "-17 %"}
-        systems |= {f"streams=monitor streams.monitor={name}": "" for name in self.arguments.monitors}
-        systems |= {f"backend.model={self.arguments.plain}": "+20 %"} if self.arguments.plain else {}
-        first = self.table("Band-limited noise at 0 dB", utterances, systems)
+        self.band_limited("Band-limited noise, 0 dB", talker=False)
+
+    def talker(self):
+        self.band_limited("A band-limited talker, 0 dB", talker=True)
+
+    def band_limited(self, title, talker):
+        utterances, errors = mismatches.band_limited(self.recordings, talker), []
+        others = {f"streams=monitor streams.measures=[{names}]": "" for names in PUBLISHED[: 1 if talker else None]}
+        first = self.rows(title, utterances, {"streams=all": "", "streams=monitor": "-17 %" * (not talker)} | others)
         adapter = self.load("").adapter
-        errors = []
-        for recording, (waveform,) in utterances:
-            known = Conditioning(band_mask=band_mask([frozenset(range(STREAMS)) - noisy[recording.id]]))
+        for number, (recording, (waveform,)) in enumerate(utterances):
+            known = Conditioning(band_mask=band_mask([frozenset(range(STREAMS)) - mismatches.noisy_streams(number)]))
             errors.append(count_errors(recording.text, adapter.decode(waveform, known, 1)[0].text))
-        row(
-            "The noisy sub-bands hidden by hand",
-            f"{Scored(errors, 0, []).wer:.1f}",
-            Scored(errors, 0, []).against(first),
-            "",
-            "",
-        )
+        told = Scored(errors, 0, [])
+        row("", "Told which sub-bands to hide", f"{told.wer:.1f}", told.against(first), "", "")
+
+    def noise(self):
+        systems = {"streams=all": "", "streams=monitor": "-1 to -7 %"}
+        self.rows("One microphone in real noise", mismatches.one_microphone(self.recordings), systems)
+
+    def dropout(self):
+        systems = {
+            "backend.model=CONTROLS/plain": "",
+            "backend.model=CONTROLS/twin": "-17 %",
+            "backend.model=CONTROLS/twin streams=monitor streams.model=CONTROLS/monitor": "-30 %",
+        }
+        self.rows("Band-limited noise, short runs", mismatches.band_limited(self.recordings, False), systems)
+
+    def amounts(self):
+        spare = enhanced(self.read("2ch"), "track=2ch", "threads=1")
+        amounts.report(self.beamformed, spare, self.load, self.arguments.plot)
 
 
 def main():
-    parts = ["speakers", "voices", "stream", "amounts", "bands"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("corpus", type=Path)
-    parser.add_argument("settings", nargs="*")
+    parser.add_argument("controls")
     parser.add_argument("--set", default="et05")
-    parser.add_argument("--plain")
-    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--monitors", nargs="*", default=["m_measure", "autoencoder", "entropy"])
-    tables = Tables(parser.parse_intermixed_args())
-    for part in tables.arguments.parts:
-        getattr(tables, part)()
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--plot", type=Path, default="amounts.png")
+    table = Table(parser.parse_args())
+    heading("Condition", "System", "WER", "Change", "Added time", "Paper")
+    for part in table.arguments.parts:
+        getattr(table, part)()
 
 
 if __name__ == "__main__":

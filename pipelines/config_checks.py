@@ -69,6 +69,11 @@ _RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     r"output\.loudness": ("from -50 to -10 LUFS, or null", lambda value: value is None or _number(value, -50, -10)),
     r"lm\.lstm_share|adapt\.own": ("a number from 0 to 1", lambda value: _number(value, 0, 1)),
     r"train\.snr|snr": _range(-40, 80),
+    r"train\.speeds": _range(0.5, 2),
+    r"streams\.measures": (
+        "a list of names, such as [entropy]",
+        lambda value: isinstance(value, list) and all(isinstance(name, str) for name in value),
+    ),
     r"room\..*": _range(1.8, 100),
     "rt60": _range(0.01, 10),
     "distance": _range(0.1, 100),

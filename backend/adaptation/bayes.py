@@ -19,9 +19,9 @@ def variational_bound(
     """L = log Z - KL(q || prior) for every hypothesis at once, each with its own q(W); and the sums behind those."""
     before = belief = Belief.of(prior)
     for _ in range(iterations):
-        sums = _gather(layer, z, layer.expect(z, units, belief.means, belief.covariances, scale)[1], scale)
+        sums = _gather(layer, z, layer.expect(z, units, belief.means, belief.covariances, scale), scale)
         belief = Belief.of(plus(prior, sums))
-    return layer.expect(z, units, belief.means, belief.covariances, scale)[0] - belief.divergence(before), sums
+    return layer.evidence(z, units, belief.means, belief.covariances, scale) - belief.divergence(before), sums
 
 
 def _gather(layer: GaussianLayer, z: Tensor, occupancies: Tensor, scale: float) -> Sums:
@@ -84,6 +84,6 @@ class GaussianRescoring(Conditioned):
         if self.method != "gaussians":
             means = Belief.of(prior).means
             for _ in range(self.iterations):
-                sums = _gather(layer, z, layer.expect(z, units[:1], means, None, self.scale)[1], self.scale)
+                sums = _gather(layer, z, layer.expect(z, units[:1], means, None, self.scale), self.scale)
                 means = Belief.of(plus(prior, sums)).means
-        return layer.expect(z, units, means, None, self.scale)[0], sums
+        return layer.evidence(z, units, means, None, self.scale), sums

@@ -8,20 +8,27 @@ import torch
 from torch import Tensor, nn
 
 from ...errors import ConfigError
+from ...frontend.layers import Norm
 from ...records import RATE, Conditioning, Hypothesis
 from .gradient import Descent
 from .speaker import Conditioned
 
 CODE = 32
+_HASTE = 10  # few batches meet any one free code, so it learns this much faster than the injection
 Statistics = tuple[Tensor, Tensor]
 """What speech says about its speaker, in a form that adds up."""
+
+
+def injected_layers(network: nn.Module) -> dict[str, int]:
+    """The channels of each Norm that a code acts on, by name."""
+    norms = (module for module in network.modules() if isinstance(module, Norm))
+    return {norm.name: len(norm.weight) for norm in norms if norm.name != "input_norm"}
 
 
 class Injection(nn.Module):
     """Adds B_l d after each normalisation layer; before it, the statistics would cancel it. B starts at zero."""
 
     def __init__(self, layers: Mapping[str, int]) -> None:
-        """layers: the channels of each Norm, by name."""
         super().__init__()
         self.layers, self.output = dict(layers), nn.Parameter(torch.zeros(sum(layers.values()), CODE))
 
@@ -97,7 +104,10 @@ class FreeCodes(nn.Module):
 
     def __init__(self, layers: Mapping[str, int], speakers: int) -> None:
         super().__init__()
-        self.injection, self.output = Injection(layers), nn.Parameter(torch.randn(speakers, CODE) / CODE**0.5)
+        self.injection, self.output = Injection(layers), nn.Parameter(torch.randn(speakers, CODE) / CODE**0.5 / _HASTE)
+
+    def forward(self, speakers: Tensor) -> Tensor:
+        return _HASTE * self.output[speakers]
 
 
 @dataclass(frozen=True)

@@ -18,19 +18,20 @@ Sums = tuple[Tensor, Tensor]
 CEPSTRA = 40
 
 
-def forward_backward(scores: Tensor, units: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
-    """log Z, (hypothesis,), and the occupancies of (hypothesis, time, unit) log-likelihoods on each CTC graph."""
+def sum_paths(scores: Tensor, units: Sequence[Sequence[int]]) -> Tensor:
+    """log Z, (hypothesis,), of (hypothesis, time, unit) log-likelihoods on each hypothesis's CTC graph."""
     total = scores.logsumexp(-1, keepdim=True)
-    labels = torch.tensor([u for item in units for u in item], dtype=torch.long)
-    with torch.enable_grad():
-        log_probs = (scores - total).double().requires_grad_()
-        lengths = torch.full((len(units),), scores.shape[1]), torch.tensor([len(item) for item in units])
-        losses = functional.ctc_loss(log_probs.transpose(0, 1), labels.to(scores.device), *lengths, reduction="none")
-        (gradient,) = torch.autograd.grad(losses.sum(), log_probs)
-    # torch's gradient is that of the logits: the probabilities less the occupancies.
-    return total.sum((1, 2)) - losses.detach(), (log_probs.detach().exp() - gradient).nan_to_num(0).clamp(0, 1).to(
-        scores
-    )
+    labels = torch.tensor([u for item in units for u in item], dtype=torch.long, device=scores.device)
+    lengths = torch.full((len(units),), scores.shape[1]), torch.tensor([len(item) for item in units])
+    losses = functional.ctc_loss((scores - total).transpose(0, 1), labels, *lengths, reduction="none")
+    return total.sum((1, 2), dtype=torch.double) - losses
+
+
+@torch.enable_grad()
+def forward_backward(scores: Tensor, units: Sequence[Sequence[int]]) -> Tensor:
+    """The occupancies, which are the gradient of log Z."""
+    scores = scores.detach().requires_grad_()
+    return torch.autograd.grad(sum_paths(scores, units).sum(), scores)[0].nan_to_num(0).clamp(0, 1)
 
 
 @dataclass(frozen=True)
@@ -87,8 +88,20 @@ class GaussianLayer(nn.Module):
 
     def expect(
         self, z: Tensor, units: Sequence[Sequence[int]], means: Tensor, covariances: Tensor | None, scale: float
-    ) -> tuple[Tensor, Tensor]:
-        """log Z and the components' occupancies, (hypothesis, time, m), under q(W), which all may share.
+    ) -> Tensor:
+        """The components' occupancies, (hypothesis, time, m), under q(W), which all may share."""
+        scores, components = self._scores(z, means, covariances, scale)
+        occupancies = forward_backward(scores.expand(len(units), -1, -1), units)
+        return (occupancies[..., 1:, None] * (components - scores[..., 1:, None]).exp_()).flatten(-2)
+
+    def evidence(
+        self, z: Tensor, units: Sequence[Sequence[int]], means: Tensor, covariances: Tensor | None, scale: float
+    ) -> Tensor:
+        """log Z of each hypothesis."""
+        return sum_paths(self._scores(z, means, covariances, scale)[0].expand(len(units), -1, -1), units)
+
+    def _scores(self, z: Tensor, means: Tensor, covariances: Tensor | None, scale: float) -> tuple[Tensor, Tensor]:
+        """Of each unit, (..., time, unit), and of the tokens' components, (..., time, token, component).
 
         log p(z | m) = log N(z; W xi, Sigma) - 1/2 sum_i xi' C_i xi / sigma_i^2, times `scale`.
         """
@@ -97,13 +110,10 @@ class GaussianLayer(nn.Module):
         if covariances is not None:
             doubt = (covariances.to(xi).flatten(-2) @ _outer(xi).T / variances.T).sum(-2)
             scores = scores - 0.5 * doubt[..., None, :]
-        scores = scale * scores.unflatten(-1, self.tokens.log_weights.shape) + self.tokens.log_weights
+        components = scale * scores.unflatten(-1, self.tokens.log_weights.shape) + self.tokens.log_weights
         blank = scale * log_densities(z, self.blank.means[0], self.blank.variances[0]) + self.blank.log_weights
-        tokens = scores.logsumexp(-1).expand(len(units), -1, -1)
-        log_z, occupancies = forward_backward(
-            torch.cat([blank.logsumexp(-1, True).expand(len(units), -1, 1), tokens], -1), units
-        )
-        return log_z, (occupancies[..., 1:, None] * scores.softmax(-1)).flatten(-2)
+        tokens = components.logsumexp(-1)
+        return torch.cat([blank.logsumexp(-1, True).expand(*tokens.shape[:-1], 1), tokens], -1), components
 
     def sums(self, counts: Tensor, firsts: Tensor) -> Sums:
         """G_i = sum_m n_m xi xi' / sigma_mi^2 and k_i = sum_m (sum_t c z_i) xi / sigma_mi^2.

@@ -5,21 +5,21 @@ from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from ...errors import ConfigError
 from ...records import Conditioning
 from ..features import STREAMS, band_streams
 from ..recogniser import WrbnRecogniser
 
-_STACKED, _LAGS = 5, 5
+MEASURES = ("m_measure", "autoencoder", "entropy")
+_LAGS = 5
+_FLOOR = -6.0  # on the log-probabilities that the autoencoder sees
 _LEAST_FRAMES = 100  # of input; a shorter utterance keeps every band
-_MONITORS = ("both", "m_measure", "autoencoder", "entropy")
 
 
 def emitted(log_probs: Tensor) -> Tensor:
-    """The posteriors of (time, unit) where a token is emitted, without the blank."""
-    return log_probs[log_probs[:, 0].exp() < 0.5, 1:].softmax(-1).clamp_min(1e-5)
+    """The frames of (time, unit) that are more likely a token than a blank."""
+    return log_probs[log_probs[:, 0].exp() < 0.5]
 
 
 def m_measure(posteriors: Tensor) -> Tensor:
@@ -32,37 +32,47 @@ def m_measure(posteriors: Tensor) -> Tensor:
 
 
 class Autoencoder(nn.Module):
-    """Knows how the network's outputs look on its training data."""
+    """Knows how the network's outputs look on its training data, where it emits a token.
 
-    deviations: Tensor  # of the M-measure and of the error there, which put the two on one scale
+    On logits, or with the blanks, it would prefer the worst subsets: their outputs are the smoothest.
+    """
+
+    deviations: Tensor  # of each of the MEASURES there, which put them on one scale
 
     def __init__(self, units: int, hidden: int, bottleneck: int) -> None:
         super().__init__()
-        sizes = [(_STACKED * units, hidden), (hidden, bottleneck), (bottleneck, hidden)]
-        self.layers = nn.ModuleList(nn.Linear(*size) for size in sizes)
-        self.output = nn.Linear(hidden, _STACKED * units)
-        self.register_buffer("deviations", torch.ones(2))
+        self.layers = nn.Sequential(
+            nn.Linear(units, hidden), nn.ELU(), nn.Linear(hidden, bottleneck), nn.Linear(bottleneck, hidden), nn.ELU()
+        )
+        self.output = nn.Linear(hidden, units)
+        self.register_buffer("deviations", torch.ones(len(MEASURES)))
 
     def forward(self, log_probs: Tensor) -> Tensor:
-        """The mean squared error for each item of (batch, time, unit)."""
-        logits = (log_probs - log_probs.mean(-1, keepdim=True)) / 3
-        x = wanted = logits.unfold(1, _STACKED, 1).flatten(2)
-        for index, layer in enumerate(self.layers):
-            x = layer(x) if index == 1 else functional.elu(layer(x))
-        return (self.output(x) - wanted).square().mean((1, 2))
+        """The mean squared error of (token, unit)."""
+        x = 1 - log_probs.clamp_min(_FLOOR) / _FLOOR
+        return (self.output(self.layers(x)) - x).square().mean()
+
+    def measures(self, tokens: Tensor) -> Tensor:
+        """The MEASURES of what was `emitted`, in standard deviations; higher is better."""
+        posteriors = tokens[:, 1:].softmax(-1).clamp_min(1e-5)
+        found = m_measure(posteriors), -self(tokens), (posteriors * posteriors.log()).sum(1).mean()
+        return torch.stack(found).nan_to_num(0) / self.deviations
 
 
 def tree_search(score: Callable[[list[frozenset[int]]], Sequence[float]], margin: float) -> frozenset[int]:
-    """From all streams, drop the one whose loss helps most, for as long as that gains more than `margin`."""
-    kept = frozenset(range(STREAMS))
-    (best,) = score([kept])
+    """From all streams, drop the one whose loss helps most, for as long as that helps.
+
+    All are kept unless the whole descent gains more than `margin`: of two spoiled streams, the first gains little.
+    """
+    kept = whole = frozenset(range(STREAMS))
+    best = first = score([whole])[0]
     while len(kept) > 1:
         children = [kept - {stream} for stream in sorted(kept)]
         top, child = max(zip(score(children), children, strict=True), key=lambda pair: pair[0])
-        if not top > best + margin:
+        if not top > best:
             break
         best, kept = top, child
-    return kept
+    return kept if best > first + margin else whole
 
 
 def band_mask(subsets: Sequence[frozenset[int]]) -> Tensor:
@@ -76,12 +86,12 @@ def band_mask(subsets: Sequence[frozenset[int]]) -> Tensor:
 class Monitor:
     recogniser: WrbnRecogniser
     model: Autoencoder
-    monitor: str
+    measures: Sequence[str]  # whose mean it goes by
     margin: float
 
     def __post_init__(self) -> None:
-        if self.monitor not in _MONITORS:
-            raise ConfigError(f"streams.monitor={self.monitor}: choose from {', '.join(_MONITORS)}.")
+        if not self.measures or not set(self.measures) <= set(MEASURES):
+            raise ConfigError(f"streams.measures: must list some of [{','.join(MEASURES)}].")
 
     @torch.no_grad()
     def __call__(self, features: Tensor, conditioning: Conditioning) -> Tensor | None:
@@ -92,21 +102,12 @@ class Monitor:
 
         def score(subsets: list[frozenset[int]]) -> list[float]:
             masked = replace(conditioning, band_mask=band_mask(subsets).to(features))
-            log_probs = self.recogniser.run(features.expand(len(subsets), -1, -1), masked)[0]
-            counts.extend(len(emitted(item)) for item in log_probs)
+            said = list(map(emitted, self.recogniser.run(features.expand(len(subsets), -1, -1), masked)[0]))
+            counts.extend(map(len, said))
             # A subset can look sure of itself by saying next to nothing.
-            talkative = (2 * count >= counts[0] > _LAGS for count in counts[-len(subsets) :])
-            return [
-                value if enough else -torch.inf
-                for value, enough in zip(self.quality(log_probs), talkative, strict=True)
-            ]
+            return [self.quality(tokens) if 2 * len(tokens) >= counts[0] > _LAGS else -torch.inf for tokens in said]
 
         return band_mask([tree_search(score, self.margin)]).to(features)
 
-    def quality(self, log_probs: Tensor) -> list[float]:
-        """Of each item of (batch, time, unit); higher is better."""
-        if self.monitor == "entropy":
-            return [10 * float((p * p.log()).sum(1).mean().nan_to_num(0)) for p in map(emitted, log_probs)]
-        both = torch.stack([torch.stack([m_measure(emitted(item)) for item in log_probs]), -self.model(log_probs)], 1)
-        both = both / self.model.deviations
-        return (both.mean(1) if self.monitor == "both" else both[:, int(self.monitor == "autoencoder")]).tolist()
+    def quality(self, tokens: Tensor) -> float:
+        return float(self.model.measures(tokens)[[MEASURES.index(name) for name in self.measures]].mean())

@@ -5,5 +5,5 @@ kind: gaussians
 model: wrbn            # or a file or folder from `beamscribe train gaussians`
 least_seconds: 30.0    # a speaker with less speech is not adapted
 least_confidence: 0.3  # an utterance under this is not learned from
-prior_seconds: 30.0    # of speech, that the identity counts for
+prior_seconds: 1000.0  # of speech, that the identity counts for
 rounds: 2

@@ -2,5 +2,3 @@
 defaults:
   - codes@train
   - override /model: speaker_code
-train:
-  rate: 0.01

@@ -23,7 +23,6 @@ from .material import Material, as_recorded, channel_count, mixing
 from .targets import make_targets
 
 log = logging.getLogger("beamscribe")
-_SPEEDS = (0.87, 1.15)
 _NOISE_ALONE = 0.02  # the share of items that teach the network to say nothing
 _LENGTH_STEP = 48 * HOP  # few distinct batch shapes keep oneDNN's compiled kernels in its cache
 
@@ -47,6 +46,8 @@ class Batches:
     def __init__(self, job: Job, material: Material, units: str) -> None:
         self.material, self.units, self.device = material, units, job.device
         self.seconds, self.enhanced = job.config.train.batch_seconds, job.config.train.enhanced
+        slowest, fastest = np.resize(job.config.train.speeds, 2)
+        self.speeds = float(slowest), float(fastest)
         self.postfilter = build_frontend(compose(["dereverb=none"]), mask_loader(job.device), job.device).frontend
         with ranks.first_goes_first():
             self.targets = make_targets(material, job.dictionary(), job.cache)
@@ -58,7 +59,7 @@ class Batches:
         lengths, centre = self.material.speech.lengths, np.searchsorted(self.ends, rng.uniform(0, self.ends[-1]))
         near = self.clips[max(centre - 100, 0) : centre + 100]
         count = min(max(round(self.seconds * RATE / lengths[near].mean()), 2), len(near))
-        clips, pace = rng.choice(near, count, replace=False), rng.uniform(*_SPEEDS)
+        clips, pace = rng.choice(near, count, replace=False), rng.uniform(*self.speeds)
         speeds = pace * rng.uniform(0.97, 1.03, count)
         samples = (int((lengths[clips] / speeds).max() + 0.2 * RATE) // _LENGTH_STEP + 1) * _LENGTH_STEP
         audio, units, states = [], [], []
@@ -84,7 +85,7 @@ class Batches:
     @torch.no_grad()
     def in_one_place(self, rng: np.random.Generator, clips: np.ndarray) -> Iterator[tuple[Tensor, list[int]]]:
         """A batch's worth of `clips` with their units, all at one speed, in one room and one kind of noise."""
-        speed, enhanced, place = rng.uniform(*_SPEEDS), rng.random() < self.enhanced, rng.integers(2**31)
+        speed, enhanced, place = rng.uniform(*self.speeds), rng.random() < self.enhanced, rng.integers(2**31)
         clips = rng.permutation(clips)
         for clip in clips[: 1 + np.searchsorted(np.cumsum(self.material.speech.lengths[clips]), self.seconds * RATE)]:
             same = np.random.default_rng(place)

@@ -9,7 +9,7 @@ from beamscribe.backend.adaptation.bayes import variational_bound
 from beamscribe.backend.adaptation.cmllr import estimate
 from beamscribe.backend.adaptation.codes import CODE, Injection
 from beamscribe.backend.adaptation.dcode import Dcode
-from beamscribe.backend.adaptation.gaussians import Belief, GaussianLayer, forward_backward, plus
+from beamscribe.backend.adaptation.gaussians import Belief, GaussianLayer, forward_backward, plus, sum_paths
 from beamscribe.backend.adaptation.gmm import Mixtures
 from beamscribe.backend.adaptation.ivector import Ivectors
 from beamscribe.backend.adaptation.speaker import Fixed, Speaker
@@ -51,7 +51,7 @@ def test_forward_backward_sums_over_every_path(rng):
         if [unit for unit, _ in itertools.groupby(path) if unit] == [1, 1, 2]:
             weight = scores[0, range(5), path].sum().exp()
             total, occupancy[range(5), path] = total + weight, occupancy[range(5), path] + weight
-    log_z, found = forward_backward(scores, [[1, 1, 2]])
+    log_z, found = sum_paths(scores, [[1, 1, 2]]), forward_backward(scores, [[1, 1, 2]])
     assert_close((log_z[0], found[0]), (total.log(), occupancy / total))
 
 
@@ -139,3 +139,10 @@ def test_the_tree_search_finds_the_best_of_an_additive_score(rng):
 
         assert tree_search(score, 0) == (set(np.flatnonzero(worth > 0)) or {worth.argmax()})
         assert len(tried) <= 45
+
+
+def test_the_margin_is_on_the_whole_descent():
+    def score(subsets):
+        return [-0.1 * len(subset & {2, 3}) for subset in subsets]
+
+    assert [len(tree_search(score, margin)) for margin in (0.15, 0.25)] == [7, 9]

@@ -1,8 +1,9 @@
 """`train dcode`: first the BLSTM that tells voices apart, then what its code does to the network."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from ...build_adapter import load_add_on
 from ..job import Job
 from .setting import Setting, mixed_codes, surveyed, voice_codes
 
-_DEV_BATCHES = 6
+_CROP, _CROPS = 120, 64  # frames, and how many such stretches make a batch
 
 
 def recipe(job: Job) -> Path:
@@ -29,7 +30,8 @@ def recipe(job: Job) -> Path:
             classes
         )
     model, settings = setting.add_on("dcode", layers=setting.layers, classes=int(classes.max()) + 1)
-    task = ExtractorTask(model, settings, setting, classes)
+    utterances = [pair for features, voices in survey for pair in zip(features, classes[voices], strict=True)]
+    task = ExtractorTask(model, settings, utterances)
     setting.within("extractor").train(task, steps=options.extractor_steps, rate=options.extractor_rate)
     statistics, voices = surveyed(model.eval(), survey)
     model.calibrate(statistics, classes[voices])
@@ -39,26 +41,21 @@ def recipe(job: Job) -> Path:
 
 @dataclass
 class ExtractorTask:
+    """On short stretches of many voices: whole utterances would show a step too few of them to learn from."""
+
     network: Dcode
     settings: Mapping[str, Any]
-    setting: Setting
-    classes: Tensor  # of each voice
+    utterances: Sequence[tuple[Tensor, Tensor]]  # features and class; the last tenth is held out
     kind: str = "dcode"
 
     def loss(self, rng: np.random.Generator, progress: float) -> Tensor:
-        logits, weights, labels = self._classify(rng)
-        errors = functional.cross_entropy(logits.mT, labels[:, None].expand_as(weights), reduction="none")
-        return (errors * weights).sum() / weights.sum().clamp_min(1)
+        chosen = [self.utterances[i] for i in rng.integers(max(len(self.utterances) * 9 // 10, 1), size=_CROPS)]
+        crops = [x[(rng.integers(max(len(x) - _CROP, 1)) + np.arange(_CROP)) % len(x)] for x, _ in chosen]
+        _, logits, weights = self.network(torch.stack(crops))
+        labels = torch.stack([label for _, label in chosen])[:, None].expand_as(weights)
+        return (functional.cross_entropy(logits.mT, labels, reduction="none") * weights).sum() / weights.sum().clamp(1)
 
     def dev_score(self) -> str:
-        tried = (self._classify(np.random.default_rng([2, index])) for index in range(_DEV_BATCHES))
-        right = torch.cat([(x.log_softmax(-1) * weights[..., None]).sum(1).argmax(1) == y for x, weights, y in tried])
-        return (
-            f"{100 * right.float().mean():.0f} % of fresh mixtures given to the right one of {len(self.network.codes)}"
-        )
-
-    def _classify(self, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
-        batch = self.setting.batches.draw(rng)
-        _, logits, weights = self.network(self.setting.features(batch))
-        spoken = torch.tensor([len(units) > 0 for units in batch.units]).to(weights)
-        return logits, weights * spoken[:, None], self.classes[self.setting.voice(batch)]
+        held = self.utterances[len(self.utterances) * 9 // 10 :]
+        right = fmean(bool(self.network.statistics(x[None])[1].argmax() == label) for x, label in held)
+        return f"{100 * right:.0f} % of held-out mixtures given to the right one of {len(self.network.codes)}"

@@ -41,7 +41,7 @@ def recipe(job: Job) -> Path:
             features = recogniser.network.log_mel(waveform[None])
             log_probs, layers = recogniser.run(features, Conditioning())
             frames.append(layers[layer][0].float())
-            labels.append(forward_backward(log_probs, [units])[1][0].argmax(1))
+            labels.append(forward_backward(log_probs, [units])[0].argmax(1))
             cepstra.append(labelled_cepstra(recogniser, features, units))
         blocks.append((torch.cat(frames), torch.cat(labels)))
     model, settings = setting.add_on("gaussians", inputs=blocks[0][0].shape[1], units=log_probs.shape[-1])

@@ -1,4 +1,4 @@
-"""`train monitor`: the autoencoder learns the network's outputs, under the same hidden sub-bands as in its training."""
+"""`train monitor`: the autoencoder learns the network's outputs on its training data."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,28 +9,28 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ....backend.adaptation.streams import Autoencoder, emitted, m_measure
+from ....backend.adaptation.streams import Autoencoder, emitted
+from ....errors import InputError
 from ....records import Conditioning
 from ...weights import save_network
 from .. import ranks
-from ..acoustic import draw_mask
 from ..job import Job
 from .setting import Setting
 
-_CROP, _CROPS = 16, 64  # frames, and how many such stretches make a batch
+_BATCH = 512  # tokens
 
 
 def recipe(job: Job) -> Path:
-    setting, rng, outputs = Setting(job), np.random.default_rng(0), list[Tensor]()
-    for features, _ in setting.survey("Listening"):
-        with torch.no_grad():
-            mask = draw_mask(rng, len(features), 1, 0.5).to(features)
-            outputs += setting.recogniser.run(features, Conditioning(band_mask=mask))[0].unbind()
-    model, settings = setting.add_on("monitor", units=outputs[0].shape[1])
-    path = job.train(MonitorTask(model, settings, torch.cat(outputs)))
+    setting = Setting(job)
     with torch.no_grad():
-        scores = torch.tensor([(m_measure(emitted(item)), model(item[None])) for item in outputs])
-    model.deviations[:] = scores.std(0, correction=0) + 1e-6
+        batches = (setting.recogniser.run(features, Conditioning())[0] for features, _ in setting.survey("Listening"))
+        said = [tokens for batch in batches for tokens in map(emitted, batch) if len(tokens)]
+    if not said:
+        raise InputError(f"{job.config.train.model}: recognises nothing in this speech. Train it further first.")
+    model, settings = setting.add_on("monitor", units=said[0].shape[1])
+    path = job.train(MonitorTask(model, settings, torch.cat(said)))
+    with torch.no_grad():
+        model.deviations *= torch.stack([model.measures(tokens) for tokens in said]).std(0, correction=0) + 1e-6
     if ranks.rank() == 0:
         save_network(path, "monitor", model, settings)
     return path
@@ -40,12 +40,11 @@ def recipe(job: Job) -> Path:
 class MonitorTask:
     network: Autoencoder
     settings: Mapping[str, Any]
-    log_probs: Tensor  # (time, unit); the last tenth is held out
+    tokens: Tensor  # their log-probabilities; the last tenth is held out
     kind: str = "monitor"
 
     def loss(self, rng: np.random.Generator, progress: float) -> Tensor:
-        starts = rng.integers(max(len(self.log_probs) * 9 // 10 - _CROP, 1), size=(_CROPS, 1))
-        return self.network(self.log_probs[starts + np.arange(_CROP)]).mean()
+        return self.network(self.tokens[rng.integers(max(len(self.tokens) * 9 // 10, 1), size=_BATCH)])
 
     def dev_score(self) -> str:
-        return f"squared error {float(self.network(self.log_probs[None, -len(self.log_probs) // 10 - _CROP :])):.4f}"
+        return f"squared error {float(self.network(self.tokens[len(self.tokens) * 9 // 10 :])):.5f}"

@@ -11,10 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ....backend.adaptation.codes import Injection
+from ....backend.adaptation.codes import Injection, injected_layers
 from ....backend.adaptation.gradient import ctc_loss
 from ....frontend.activity import levelled
-from ....frontend.layers import Norm
 from ....records import Conditioning
 from ...build_adapter import add_on
 from ...models import model_digest
@@ -22,7 +21,7 @@ from ...progress import track
 from ..batches import Batch, Batches, materials
 from ..job import Job
 
-_PACES = (0.96, 1.06)  # speech slower, between and faster counts as three speakers
+_PACES = 3  # slow, middling and fast speech count as three speakers
 _WITHOUT_CODE = 0.2
 _DEV_BATCHES = 6
 
@@ -32,9 +31,8 @@ class Setting:
         self.job, self.recogniser = job, job.recogniser()
         self.batches = Batches(job, materials(job)[0], self.recogniser.network.units)
         names, self.speakers = np.unique(self.batches.material.speakers, return_inverse=True)
-        self.voices = len(names) * (len(_PACES) + 1)
-        norms = (module for module in self.recogniser.network.modules() if isinstance(module, Norm))
-        self.layers = {norm.name: len(norm.weight) for norm in norms if norm.name != "input_norm"}
+        self.voices = len(names) * _PACES
+        self.layers = injected_layers(self.recogniser.network)
 
     def add_on(self, kind: str, **found: Any) -> tuple[Any, dict[str, Any]]:
         base = model_digest(self.job.config.train.model, "acoustic")
@@ -45,7 +43,8 @@ class Setting:
 
     def voice(self, batch: Batch) -> Tensor:
         """Each item's speaker at its pace, as a number."""
-        numbers = self.speakers[batch.clips] * (len(_PACES) + 1) + np.digitize(batch.speeds, _PACES)
+        edges = np.linspace(*self.batches.speeds, _PACES + 1)[1:-1]
+        numbers = self.speakers[batch.clips] * _PACES + np.digitize(batch.speeds, edges)
         return torch.from_numpy(numbers).to(self.job.device)
 
     def survey(self, label: str) -> Iterator[tuple[Tensor, Tensor]]:

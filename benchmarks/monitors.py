@@ -1,0 +1,64 @@
+"""Whether the measures of streams=monitor can be trusted: their rank correlation with word errors.
+
+    python benchmarks/monitors.py CORPUS [--set dt05] [--count 48]
+
+Each utterance is decoded with the n-gram under all 46 ways to hide up to two sub-bands. A correlation is Spearman's
+within an utterance, averaged; below zero is right. The best subset is chosen with the true words.
+"""
+
+import argparse
+from itertools import combinations
+from pathlib import Path
+
+import mismatches
+import numpy as np
+import torch
+from recognition import Scored, heading, row
+from scipy.stats import spearmanr
+
+import beamscribe
+from beamscribe.backend.adaptation.streams import MEASURES, band_mask, emitted
+from beamscribe.backend.features import STREAMS
+from beamscribe.backend.scoring import count_errors
+from beamscribe.data.chime4 import Choice
+from beamscribe.data.corpora import read_corpus
+from beamscribe.records import Conditioning
+
+SUBSETS = [
+    frozenset(range(STREAMS)) - {*hidden} for count in range(3) for hidden in combinations(range(STREAMS), count)
+]
+
+
+@torch.no_grad()
+def judge(monitor, text, waveform):
+    """The errors under each subset, and each measure's correlation with them, unless they are all the same."""
+    recogniser, errors, measures = monitor.recogniser, [], []
+    for subset in SUBSETS:
+        emissions = recogniser.emit(waveform, Conditioning(band_mask=band_mask([subset])))
+        errors.append(count_errors(text, recogniser.decoder(emissions)[0].text))
+        measures.append(monitor.model.measures(emitted(torch.from_numpy(emissions.log_probs))).numpy())
+    totals = [counted.total for counted in errors]
+    return errors, [spearmanr(totals, measure)[0] if np.ptp(totals) else np.nan for measure in np.transpose(measures)]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("--set", default="dt05")
+    parser.add_argument("--count", type=int, default=48)
+    arguments = parser.parse_args()
+    recordings = mismatches.shuffled(read_corpus(arguments.corpus, Choice("6ch", arguments.set)))[: arguments.count]
+    monitor = beamscribe.load("streams=monitor", "lm=ngram", "threads=1").adapter.recogniser.choose_bands
+    conditions = {
+        "Band-limited noise": mismatches.band_limited(recordings, talker=False),
+        "Real noise": mismatches.one_microphone(recordings),
+    }
+    heading("Condition", *MEASURES, "WER with all", "With the best subset")
+    for name, utterances in conditions.items():
+        errors, correlations = zip(*(judge(monitor, r.text, x) for r, (x,) in utterances), strict=True)
+        chosen = [each[0] for each in errors], [min(each, key=lambda counted: counted.total) for each in errors]
+        row(name, *(f"{x:+.2f}" for x in np.nanmean(correlations, 0)), *(f"{Scored(x, 0, []).wer:.1f}" for x in chosen))
+
+
+if __name__ == "__main__":
+    main()

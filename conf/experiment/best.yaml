@@ -1,0 +1,6 @@
+# @package _global_
+# The adaptation that made the fewest errors on the dev set.
+defaults:
+  - override /adapt: maplr
+adapt:
+  candidates: 50
