@@ -22,6 +22,7 @@ from pathlib import Path
 
 import amounts
 import mismatches
+import torch
 from recognition import Scored, enhanced, heading, recognise, row
 
 import beamscribe
@@ -32,7 +33,7 @@ from beamscribe.data.chime4 import Choice
 from beamscribe.data.corpora import read_corpus
 from beamscribe.records import Conditioning
 
-PARTS = ["speakers", "voices", "stream", "bands", "talker", "noise", "dropout", "amounts"]
+PARTS = ["speakers", "voices", "planted", "stream", "bands", "talker", "noise", "dropout", "amounts"]
 TUNED = "backend.model=CONTROLS/tuned"
 CODES = {"adapt=dcode": "-8 %", "adapt=ivector": "-6 %", "adapt=speaker_code": "-9 %"}
 DCODES = {
@@ -61,11 +62,11 @@ class Table:
     def beamformed(self):
         return enhanced(self.recordings, "track=6ch", "threads=1")
 
-    def rows(self, title, utterances, systems, **options):
+    def rows(self, title, utterances, systems, load=None, **options):
         """systems: the paper's gain for each one's settings. The first is the baseline, and its score is returned."""
         first = None
         for settings, published in systems.items():
-            scored = recognise(utterances, self.load(settings), **options)
+            scored = recognise(utterances, (load or self.load)(settings), **options)
             changes = (
                 (scored.against(first), f"{1000 * (scored.seconds - first.seconds):.0f} ms") if first else ("", "")
             )
@@ -74,13 +75,25 @@ class Table:
         return first
 
     def speakers(self):
-        others = dict.fromkeys(["bn=online", "streams=monitor", "experiment=best"], "")
+        others = dict.fromkeys(["bn=online", "streams=monitor", "experiment=best", "lm.candidates=50"], "")
         systems = {"adapt=none": "", TUNED: "", "adapt=transform": "-10 %"} | CODES | DCODES | GAUSSIANS | others
         self.rows("Six channels", self.beamformed, systems)
 
     def voices(self):
         systems = dict.fromkeys(["adapt=none", TUNED, *CODES, "adapt=gaussians", "adapt=bayes", "experiment=best"], "")
         self.rows("The same, 1.25 times as fast and high", mismatches.faster(self.beamformed, 1.25), systems)
+
+    def planted(self):
+        """A random matrix mixes what the Gaussian layer observes. Its transform must undo that."""
+
+        def mixed(settings):
+            pipeline = self.load(settings)
+            projection = pipeline.adapter.model.projection
+            projection += projection @ torch.randn(32, 32, generator=torch.Generator().manual_seed(0)) * 0.2
+            return pipeline
+
+        systems = dict.fromkeys(["adapt=gaussians", "adapt=bayes"], "")
+        self.rows("A planted mixing of the Gaussians' input", self.beamformed, systems, mixed)
 
     def stream(self):
         systems = {

@@ -1,6 +1,7 @@
 """A Gaussian HMM on a hidden layer, whose means a transform W = [A b] adapts, row by row.
 
-Its states are those of a hypothesis's CTC graph. Blanks are most of the frames, and are not transformed.
+Its states are those of a hypothesis's CTC graph. The blank's means are transformed too: left as they are, they would
+fit a strange voice worse than the tokens' do, and longer hypotheses would win.
 """
 
 from collections.abc import Sequence
@@ -78,8 +79,8 @@ class GaussianLayer(nn.Module):
         return (hidden.float() - self.centre) @ self.projection
 
     def extended(self) -> Tensor:
-        """xi = [mu; 1] of every token's component, (m, d + 1)."""
-        return functional.pad(self.tokens.means.flatten(0, 1), (0, 1), value=1)
+        """xi = [mu; 1] of every component, the blank's first, (m, d + 1)."""
+        return functional.pad(torch.cat([self.blank.means[0], self.tokens.means.flatten(0, 1)]), (0, 1), value=1)
 
     def prior(self, scale: float, means: Tensor | None = None) -> Sums:
         """As sums: S^-1 and S^-1 w0, with S times `scale`."""
@@ -91,8 +92,8 @@ class GaussianLayer(nn.Module):
     ) -> Tensor:
         """The components' occupancies, (hypothesis, time, m), under q(W), which all may share."""
         scores, components = self._scores(z, means, covariances, scale)
-        occupancies = forward_backward(scores.expand(len(units), -1, -1), units)
-        return (occupancies[..., 1:, None] * (components - scores[..., 1:, None]).exp_()).flatten(-2)
+        occupancies, owners = forward_backward(scores.expand(len(units), -1, -1), units), self._owners()
+        return occupancies[..., owners] * (components - scores[..., owners]).exp_()
 
     def evidence(
         self, z: Tensor, units: Sequence[Sequence[int]], means: Tensor, covariances: Tensor | None, scale: float
@@ -101,26 +102,35 @@ class GaussianLayer(nn.Module):
         return sum_paths(self._scores(z, means, covariances, scale)[0].expand(len(units), -1, -1), units)
 
     def _scores(self, z: Tensor, means: Tensor, covariances: Tensor | None, scale: float) -> tuple[Tensor, Tensor]:
-        """Of each unit, (..., time, unit), and of the tokens' components, (..., time, token, component).
+        """Of each unit, (..., time, unit), and of each component, (..., time, m).
 
         log p(z | m) = log N(z; W xi, Sigma) - 1/2 sum_i xi' C_i xi / sigma_i^2, times `scale`.
         """
-        xi, variances = self.extended(), self.tokens.variances.flatten(0, 1)
+        xi, variances = self.extended(), self._variances()
         scores = log_densities(z, xi @ means.to(xi).mT, variances)
         if covariances is not None:
             doubt = (covariances.to(xi).flatten(-2) @ _outer(xi).T / variances.T).sum(-2)
             scores = scores - 0.5 * doubt[..., None, :]
-        components = scale * scores.unflatten(-1, self.tokens.log_weights.shape) + self.tokens.log_weights
-        blank = scale * log_densities(z, self.blank.means[0], self.blank.variances[0]) + self.blank.log_weights
-        tokens = components.logsumexp(-1)
-        return torch.cat([blank.logsumexp(-1, True).expand(*tokens.shape[:-1], 1), tokens], -1), components
+        components = scale * scores + torch.cat([self.blank.log_weights[0], self.tokens.log_weights.flatten()])
+        blank, tokens = components.tensor_split([self.blank.means.shape[1]], -1)
+        tokens = tokens.unflatten(-1, self.tokens.log_weights.shape)
+        return torch.cat([blank.logsumexp(-1, True), tokens.logsumexp(-1)], -1), components
+
+    def _owners(self) -> Tensor:
+        """The unit of every component."""
+        count, components = self.tokens.log_weights.shape
+        tokens = torch.arange(1, count + 1, device=self.centre.device).repeat_interleave(components)
+        return functional.pad(tokens, (self.blank.means.shape[1], 0))
+
+    def _variances(self) -> Tensor:
+        return torch.cat([self.blank.variances[0], self.tokens.variances.flatten(0, 1)])
 
     def sums(self, counts: Tensor, firsts: Tensor) -> Sums:
         """G_i = sum_m n_m xi xi' / sigma_mi^2 and k_i = sum_m (sum_t c z_i) xi / sigma_mi^2.
 
         counts: (..., m). firsts: (..., m, d).
         """
-        xi, precisions = self.extended().double(), self.tokens.variances.flatten(0, 1).double().reciprocal()
+        xi, precisions = self.extended().double(), self._variances().double().reciprocal()
         gram = ((counts[..., None] * precisions).mT @ _outer(xi)).unflatten(-1, (xi.shape[1], -1))
         return gram, (firsts * precisions).mT @ xi
 

@@ -63,7 +63,7 @@ def test_the_bound_never_falls(layer):
 
 def test_on_a_fixed_path_the_bound_is_the_marginal_likelihood(layer):
     z, units = torch.randn(5, 2).double(), torch.tensor([1, 3, 2, 5, 1])  # as many frames as tokens leave one path
-    xi, exact = layer.extended()[units - 1], 0
+    xi, exact = layer.extended()[-5:][units - 1], 0
     for i in range(2):
         spread = xi * layer.prior_log_variances[i].exp() @ xi.T + layer.tokens.variances[units - 1, 0, i].diag()
         exact += torch.distributions.MultivariateNormal(xi @ layer.prior_means[i], spread).log_prob(z[:, i])
@@ -72,7 +72,7 @@ def test_on_a_fixed_path_the_bound_is_the_marginal_likelihood(layer):
 
 def test_a_narrow_prior_holds_its_mean_and_a_wide_one_is_mllr(layer):
     planted, units = torch.randn(2, 3).double(), [1, 2, 3, 4, 5]
-    sums = variational_bound(layer, layer.extended() @ planted.T, [units], layer.prior(1), 1, 1)[1]
+    sums = variational_bound(layer, layer.extended()[-5:] @ planted.T, [units], layer.prior(1), 1, 1)[1]
     for scale, expected in (1e-9, layer.prior_means), (1e9, planted):
         assert_close(Belief.of(plus(layer.prior(scale), sums)).means[0], expected, atol=1e-5, rtol=0)
 
@@ -82,6 +82,12 @@ def test_two_utterances_in_sequence_teach_what_both_do_at_once(layer):
     first, early = variational_bound(layer, z[:2], [units[:2]], layer.prior(1), 1, 1)
     second, late = variational_bound(layer, z[2:], [units[2:]], plus(layer.prior(1), early), 1, 1)
     assert_close((first + second, plus(early, late)), variational_bound(layer, z, [units], layer.prior(1), 1, 1))
+
+
+def test_a_transform_undoes_an_offset_in_blanks_as_in_tokens(layer):
+    z, units, identity = torch.randn(30, 2).double(), [[1, 2, 3, 1, 5], [4, 2]], torch.eye(2, 3).double()
+    moved = identity + torch.tensor([0, 0, 3])
+    assert_close(layer.evidence(z + 3, units, moved, None, 0.3), layer.evidence(z, units, identity, None, 0.3))
 
 
 def test_cmllr_inverts_a_planted_affine_map(rng):

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from ....backend.adaptation.cmllr import labelled_cepstra
 from ....backend.adaptation.gaussians import Belief, GaussianLayer, forward_backward, plus
@@ -64,7 +65,9 @@ def fit_layer(model: GaussianLayer, blocks: Sequence[Block]) -> None:
     for number in range(1, _ROUNDS + 1):
         moments = [_moments(model, *block, transform) for block, transform in zip(tokens, transforms, strict=True)]
         counts, firsts, seconds = (torch.stack(parts) for parts in zip(*moments, strict=True))
-        belief = Belief.of(plus(model.prior(1), model.sums(_EVIDENCE * counts[..., 0], _EVIDENCE * firsts)))
+        # The blank's components come first, and have no frames here.
+        seen = (_EVIDENCE * functional.pad(x, (0, 0, model.blank.means.shape[1], 0)) for x in (counts, firsts))
+        belief = Belief.of(plus(model.prior(1), model.sums(next(seen)[..., 0], next(seen))))
         transforms = belief.means.float()
         model.prior_means = transforms.mean(0)
         spread = belief.covariances.diagonal(dim1=-2, dim2=-1).float() + (transforms - model.prior_means).square()
@@ -84,12 +87,17 @@ def _discriminants(hidden: Tensor, labels: Tensor, size: int) -> tuple[Tensor, T
         torch.linalg.cholesky(within + 1e-3 * total.diagonal().mean() * torch.eye(len(total)).to(total))
     )
     directions = white.T @ torch.linalg.eigh(white @ total @ white.T)[1].flip(1)[:, :size]
-    return centre, torch.nn.functional.pad(directions, (0, size - directions.shape[1])).float()
+    return centre, functional.pad(directions, (0, size - directions.shape[1])).float()
+
+
+def _adapted(model: GaussianLayer, transforms: Tensor) -> Tensor:
+    """The means of the tokens' components."""
+    return model.extended()[model.blank.means.shape[1] :] @ transforms.mT
 
 
 def _moments(model: GaussianLayer, z: Tensor, units: Tensor, transform: Tensor) -> list[Tensor]:
     """Sums of 1, z and z^2 for every component."""
-    shares = model.tokens.shares(z, units, (model.extended() @ transform.T).view_as(model.tokens.means))[..., None]
+    shares = model.tokens.shares(z, units, _adapted(model, transform).view_as(model.tokens.means))[..., None]
     parts = shares, shares * z[:, None], shares * z[:, None].square()
     return [x.new_zeros(len(model.tokens.means), *x.shape[1:]).index_add(0, units, x).flatten(0, 1) for x in parts]
 
@@ -102,6 +110,6 @@ def _canonical(model: GaussianLayer, transforms: Tensor, counts: Tensor, firsts:
     left = (rows * precisions[..., None, None]).sum(1) + precisions.diag_embed()  # one frame holds the old mean
     right = torch.einsum("sij,smi->mj", scales, precisions * (firsts - counts * offsets)) + precisions * old
     tokens.means = torch.linalg.solve(left, right).view_as(tokens.means)
-    adapted = model.extended() @ transforms.mT
+    adapted = _adapted(model, transforms)
     errors = (seconds - 2 * adapted * firsts + counts * adapted.square()).sum(0)
     tokens.variances = ((errors + 2 / precisions) / (counts.sum(0) + 2)).clamp_min(0.02).view_as(tokens.variances)
