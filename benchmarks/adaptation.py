@@ -112,7 +112,7 @@ class Table:
 
     def band_limited(self, title, talker):
         utterances, errors = mismatches.band_limited(self.recordings, talker), []
-        others = {f"streams=monitor streams.measures=[{names}]": "" for names in PUBLISHED[: 1 if talker else None]}
+        others = {f"streams=monitor streams.measures=[{names}]": "" for names in PUBLISHED if not talker}
         first = self.rows(title, utterances, {"streams=all": "", "streams=monitor": "-17 %" * (not talker)} | others)
         adapter = self.load("").adapter
         for number, (recording, (waveform,)) in enumerate(utterances):

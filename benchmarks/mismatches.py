@@ -49,7 +49,7 @@ def band_limited(recordings, talker):
     speeches, utterances = [_heard(replace(r, sources=r.speech_images)) for r in recordings], []
     for number, (recording, speech) in enumerate(zip(recordings, speeches, strict=True)):
         earlier = (i for i in range(number - 1, -len(speeches), -1) if recordings[i].speaker != recording.speaker)
-        other = speeches[next(earlier)]
+        other = next(speeches[i] for i in earlier if speeches[i].any())  # a microphone may be dead
         voice = np.resize(np.roll(other, len(other) // 2), len(speech))  # from its middle, past any leading silence
         noise = voice if talker else np.random.default_rng(number).normal(size=len(speech))
         first, freqs = min(noisy_streams(number)), np.fft.rfftfreq(len(speech), 1 / RATE)

@@ -66,8 +66,8 @@ def fit_layer(model: GaussianLayer, blocks: Sequence[Block]) -> None:
         moments = [_moments(model, *block, transform) for block, transform in zip(tokens, transforms, strict=True)]
         counts, firsts, seconds = (torch.stack(parts) for parts in zip(*moments, strict=True))
         # The blank's components come first, and have no frames here.
-        seen = (_EVIDENCE * functional.pad(x, (0, 0, model.blank.means.shape[1], 0)) for x in (counts, firsts))
-        belief = Belief.of(plus(model.prior(1), model.sums(next(seen)[..., 0], next(seen))))
+        seen, sums = (_EVIDENCE * functional.pad(x, (0, 0, model.blank.means.shape[1], 0)) for x in (counts, firsts))
+        belief = Belief.of(plus(model.prior(1), model.sums(seen[..., 0], sums)))
         transforms = belief.means.float()
         model.prior_means = transforms.mean(0)
         spread = belief.covariances.diagonal(dim1=-2, dim2=-1).float() + (transforms - model.prior_means).square()
