@@ -48,10 +48,12 @@ def band_limited(recordings, talker):
     """The speech alone, with as much white noise, or speech of another `talker`, in two sub-bands."""
     speeches, utterances = [_heard(replace(r, sources=r.speech_images)) for r in recordings], []
     for number, (recording, speech) in enumerate(zip(recordings, speeches, strict=True)):
-        earlier = (i for i in range(number - 1, -len(speeches), -1) if recordings[i].speaker != recording.speaker)
-        other = next(speeches[i] for i in earlier if speeches[i].any())  # a microphone may be dead
-        voice = np.resize(np.roll(other, len(other) // 2), len(speech))  # from its middle, past any leading silence
-        noise = voice if talker else np.random.default_rng(number).normal(size=len(speech))
+        if talker:
+            earlier = (i for i in range(number - 1, -len(speeches), -1) if recordings[i].speaker != recording.speaker)
+            other = next(speeches[i] for i in earlier if speeches[i].any())  # a microphone may be dead
+            noise = np.resize(np.roll(other, len(other) // 2), len(speech))  # from its middle, past any leading silence
+        else:
+            noise = np.random.default_rng(number).normal(size=len(speech))
         first, freqs = min(noisy_streams(number)), np.fft.rfftfreq(len(speech), 1 / RATE)
         noise = np.fft.irfft(np.fft.rfft(noise) * (freqs > EDGES[first]) * (freqs < EDGES[first + 2]), len(speech))
         utterances.append((recording, _segments(speech + noise * speech.std() / noise.std())))

@@ -46,7 +46,7 @@ class Batches:
     def __init__(self, job: Job, material: Material, units: str) -> None:
         self.material, self.units, self.device = material, units, job.device
         self.seconds, self.enhanced = job.config.train.batch_seconds, job.config.train.enhanced
-        slowest, fastest = np.resize(job.config.train.speeds, 2)
+        slowest, fastest = np.broadcast_to(job.config.train.speeds, 2)
         self.speeds = float(slowest), float(fastest)
         self.postfilter = build_frontend(compose(["dereverb=none"]), mask_loader(job.device), job.device).frontend
         with ranks.first_goes_first():
