@@ -1,0 +1,1 @@
+"""OpenAI's transcription API on the offline pipeline."""
