@@ -20,8 +20,8 @@ def measured_responses(responses: Sequence[np.ndarray]) -> Responses:
     padded = [np.pad(response, ((0, 0), (0, taps - response.shape[1]))) for response in responses]
     whole = np.array(padded, np.float32)
     direct_sound = np.abs(whole[0]).max(0).argmax()
-    early = np.where(np.arange(taps) < direct_sound + EARLY * RATE, whole[0], 0)
-    mixing = np.linalg.cholesky(_coherence(whole[0] - early))
+    early = np.where(np.arange(taps) < direct_sound + EARLY * RATE, whole, 0)
+    mixing = np.linalg.cholesky(_coherence(whole[0] - early[0]))
     return Responses(whole=whole, early=early, mixing=mixing.astype(np.float32))
 
 

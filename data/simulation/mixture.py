@@ -16,7 +16,8 @@ from .rooms import Responses, RoomBank, fft_size, make_diffuse
 _VOICE_RIPPLE = 2.0  # dB
 _MICROPHONE_RIPPLE = 0.7  # dB
 _RUMBLE = 100  # Hz
-_ROLL_OFF = 200  # Hz above the bandwidth in which the microphones fade out
+_ROLL_OFF = 200  # Hz outside their band in which the microphones fade out
+_TELEPHONE = (300, 3400)  # Hz
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +31,7 @@ class Recipe:
     point_noises: int = 1
     diffuse_gain: float = 0.0  # dB against the point noises
     bandwidth: float = RATE / 2  # Hz
+    lowest: float = 0.0  # Hz, below which the microphones hear nothing
     seed: int = 0  # of the noise and the microphones' colouring
     positions: int = 1  # how many of the responses' sources are places along the talker's way
 
@@ -41,6 +43,7 @@ class Mixture:
     speech: np.ndarray
     noise: np.ndarray
     early: np.ndarray  # the speech without its late reverberation
+    second: np.ndarray | None = None  # a second talker's part of `early`
 
     @property
     def audio(self) -> np.ndarray:
@@ -64,6 +67,7 @@ def draw_recipe(
 ) -> Recipe:
     """Draw a recipe for training. A share `clean` has next to no noise and, on one channel, no room either."""
     quiet = rng.random() < clean
+    lowest, bandwidth = _draw_band(rng)
     return Recipe(
         responses=None if quiet and channels == 1 else rooms[int(rng.integers(rooms.count))],
         channels=channels,
@@ -71,23 +75,48 @@ def draw_recipe(
         level=rng.uniform(-36, -16),
         point_noises=int(rng.integers(1, 3)),
         diffuse_gain=rng.normal(scale=7),
-        bandwidth=rng.uniform(3400, 6000) if rng.random() < 0.04 else RATE / 2,
+        bandwidth=bandwidth,
+        lowest=lowest,
         seed=int(rng.integers(2**31)),
     )
 
 
-def render(recipe: Recipe, dry: np.ndarray, noises: Noises) -> Mixture:
-    """Render a mixture for training, as long as `dry`. The voice is coloured, and the SNR leaves out rumble."""
+def _draw_band(rng: np.random.Generator) -> tuple[float, float]:
+    """Draw the lowest and the highest frequency that is recorded."""
+    kind = rng.random()
+    if kind < 0.04:
+        return _TELEPHONE
+    return 0.0, rng.uniform(3400, 6000) if kind < 0.07 else RATE / 2
+
+
+def render(recipe: Recipe, dry: np.ndarray, noises: Noises, second: np.ndarray | None = None) -> Mixture:
+    """Render a mixture for training, as long as `dry`. The voice is coloured, and the SNR leaves out rumble.
+
+    second: what another talker says, from the room's last source. It keeps its level against `dry`.
+    """
     spectra = _propagate(recipe, dry, noises, _VOICE_RIPPLE)
-    early = spectra.voice
-    if recipe.responses is not None:
-        early = early * fft.rfft(recipe.responses.early[: recipe.channels], spectra.size)
-    whole = fft.irfft(np.stack([spectra.speech, spectra.noise, early * spectra.microphones]), spectra.size)
+    room = recipe.responses
+    early = spectra.voice if room is None else spectra.voice * fft.rfft(room.early[0, : recipe.channels], spectra.size)
+    parts = [spectra.speech, spectra.noise, early * spectra.microphones]
+    if second is not None:
+        second_whole, second_early = _second_talker(recipe, second, spectra.size) * spectra.microphones
+        parts = [parts[0] + second_whole, parts[1], parts[2] + second_early, second_early]
+    whole = fft.irfft(np.stack(parts), spectra.size)
     images = whole[..., : len(dry)]
-    speech_level = _audible_level(spectra.speech, whole[0], images[0])
-    noise_level = _audible_level(spectra.noise, whole[1], images[1])
+    speech_level = _audible_level(parts[0], whole[0], images[0])
+    noise_level = _audible_level(parts[1], whole[1], images[1])
     _set_levels(images, recipe, speech_level, noise_level)
-    return Mixture(speech=images[0], noise=images[1], early=images[2])
+    return Mixture(speech=images[0], noise=images[1], early=images[2], second=None if second is None else images[3])
+
+
+def _second_talker(recipe: Recipe, dry: np.ndarray, size: int) -> np.ndarray:
+    """Return the spectra of a second talker, (whole | early, channel, freq), carried as strongly as the first."""
+    voice = fft.rfft(dry.astype(np.float32), size)
+    room = recipe.responses
+    if room is None:
+        return np.tile(voice, (2, 1, 1))
+    paths = np.stack([fft.rfft(responses[-1, : recipe.channels], size) for responses in (room.whole, room.early)])
+    return paths * (voice * (np.linalg.norm(room.whole[0]) / np.linalg.norm(room.whole[-1])))
 
 
 def render_for_corpus(recipe: Recipe, dry: np.ndarray, noises: Noises) -> Mixture:
@@ -134,8 +163,8 @@ def _self_noise(rng: np.random.Generator, channels: int, bins: int) -> np.ndarra
 
 def _microphone_gains(rng: np.random.Generator, recipe: Recipe, freqs: np.ndarray) -> np.ndarray:
     gains = [colouring(rng, len(freqs), _MICROPHONE_RIPPLE) * 10 ** (rng.normal() / 15) for _ in range(recipe.channels)]
-    low_pass = np.clip((recipe.bandwidth + _ROLL_OFF - freqs) / _ROLL_OFF, 0, 1).astype(np.float32)
-    return np.stack(gains) * low_pass
+    outside = np.maximum(freqs - recipe.bandwidth, recipe.lowest - freqs)
+    return np.stack(gains) * np.clip(1 - outside / _ROLL_OFF, 0, 1).astype(np.float32)
 
 
 def _set_levels(images: np.ndarray, recipe: Recipe, speech_level: float, noise_level: float) -> None:

@@ -45,7 +45,7 @@ class Responses:
     """How a room carries sound to the microphones."""
 
     whole: np.ndarray  # (source, channel, tap)
-    early: np.ndarray  # (channel, tap): the talker's direct sound and first 50 ms
+    early: np.ndarray  # the same, of the direct sound and the first 50 ms
     mixing: np.ndarray  # (band, channel, channel): turns independent noises into a diffuse field
 
 
@@ -163,12 +163,13 @@ def compute_responses(room: Room) -> Responses:
     images, time = _image_responses(room)
     mixing = diffuse_mixing(room.mics)
     if room.rt60 == 0:
-        return Responses(whole=images.astype(np.float32), early=images[0].astype(np.float32), mixing=mixing)
+        return Responses(whole=images.astype(np.float32), early=images.astype(np.float32), mixing=mixing)
     arrival = np.linalg.norm(room.sources - room.mics.mean(1), axis=1)[:, None, None] / SOUND_SPEED
     late_share = np.clip((time - arrival - EARLY) / 0.01 + 0.5, 0, 1)
     early = images * np.sqrt(1 - late_share)
     whole = early + _diffuse_tail(room, mixing, time) * np.sqrt(late_share)
-    return Responses(whole=whole.astype(np.float32), early=early[0].astype(np.float32), mixing=mixing)
+    early = early[..., (late_share < 1).any((0, 1))]
+    return Responses(whole=whole.astype(np.float32), early=early.astype(np.float32), mixing=mixing)
 
 
 def _image_responses(room: Room) -> tuple[np.ndarray, np.ndarray]:
@@ -221,7 +222,7 @@ class RoomBank:
         return self._known[index]
 
     def _load_or_compute(self, index: int) -> Responses:
-        path = self.folder and self.folder / f"{self.channels}-{self.seed}-{index}.room"
+        path = self.folder and self.folder / f"{self.channels}-{self.seed}-{index}.responses"
         if path and path.exists():
             arrays, _ = checkpoint.load(path, "room")
             return Responses(**arrays)

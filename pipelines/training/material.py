@@ -14,6 +14,7 @@ from ...data.audio.sources import has_images, open_recording, speech_of
 from ...data.simulation.mixture import Mixture, draw_recipe, render
 from ...data.simulation.noise import NoiseSource, change_speed
 from ...data.simulation.rooms import RoomBank
+from ...data.simulation.singing import sing
 from ...data.storage.clips import Clips
 from ...errors import InputError
 from ...records import RATE, Recording
@@ -26,7 +27,12 @@ from .options import MixtureOptions
 
 log = logging.getLogger("beamscribe")
 _LEVELS = (-36, -16)  # dB full scale
-_SPEEDS = (0.88, 1.14)
+_SPEEDS = (0.85, 1.18)
+_HIGH_SPEEDS = (1.18, 1.9)  # up to eleven semitones
+_HIGH_VOICES = 0.07  # this and the next two are shares of the mixtures
+_SUNG = 0.04
+_TWO_TALKERS = 0.25
+_FARTHEST_LEVELS = 30  # dB between two talkers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,11 +64,38 @@ class Mixing(Material):
         return render(draw_recipe(rng, self.rooms, channels, self.snr, self.clean), dry, self.noises)
 
     def draw(self, rng: np.random.Generator, samples: int, channels: int) -> Mixture:
-        """Mix a stretch of speech at a random speed, which may start or end in a pause."""
-        clip = change_speed(self.speech[self.speech.draw(rng)], rng.uniform(*_SPEEDS))
-        padded = np.pad(clip, max(RATE, samples - len(clip)))
+        """Mix a stretch of one voice, or of two that take turns and may overlap."""
+        first = self._voice(rng, samples)
+        if rng.random() >= _TWO_TALKERS:
+            return self.mix(rng, first, channels)
+        apart = rng.normal(scale=4) if rng.random() < 0.6 else rng.uniform(-_FARTHEST_LEVELS, _FARTHEST_LEVELS)
+        turns = _turns(rng, samples)
+        second = self._voice(rng, samples) * 10 ** (apart / 20)
+        recipe = draw_recipe(rng, self.rooms, channels, self.snr, self.clean)
+        # The noise must not drown the quieter talker.
+        recipe = replace(recipe, point_noises=1, snr=recipe.snr + abs(apart))
+        return render(recipe, first * turns[0], self.noises, second * turns[1])
+
+    def _voice(self, rng: np.random.Generator, samples: int) -> np.ndarray:
+        """Draw a stretch of speech at a random speed, which may start or end in a pause, or of song."""
+        clip = self.speech[self.speech.draw(rng)]
+        kind = rng.random()
+        if kind < _SUNG:
+            clip = sing(rng, clip, samples)
+        else:
+            clip = change_speed(clip, rng.uniform(*_HIGH_SPEEDS if kind < _SUNG + _HIGH_VOICES else _SPEEDS))
+        padded = np.pad(clip / (clip.std() + 1e-12), max(RATE, samples - len(clip)))
         start = rng.integers(len(padded) - samples + 1)
-        return self.mix(rng, padded[start : start + samples], channels)
+        return padded[start : start + samples]
+
+
+def _turns(rng: np.random.Generator, samples: int) -> np.ndarray:
+    """Draw when two talkers speak, as gains, (talker, sample). One takes over, after a pause or an overlap."""
+    time = np.arange(samples, dtype=np.float32) / samples
+    middle = rng.uniform(0.25, 0.75)
+    overlap = rng.uniform(-0.1, 0.2) if rng.random() < 0.5 else rng.uniform(0.2, 1.2)
+    before_and_after = np.stack([middle - time, time - middle]) + overlap / 2
+    return rng.permutation(np.clip(before_and_after * 100, 0, 1))
 
 
 @dataclass(frozen=True, kw_only=True)
