@@ -2,7 +2,7 @@
 
 import torch
 
-from beamscribe.records import Hypothesis, Word
+from beamscribe.records import Hypothesis, SpeakerTurn, Word
 
 
 class LoudBins(torch.nn.Module):
@@ -34,3 +34,26 @@ class Counter(torch.nn.Module):
     def loss(self, waveforms, texts):
         paces = torch.tensor([len(text.split()) * 16000 / len(x) for x, text in zip(waveforms, texts, strict=True)])
         return (self.pace - paces).square().mean()
+
+
+class LoudestMicrophone:
+    """A diariser for lapel microphones: each second belongs to the one that is loudest in it."""
+
+    def __init__(self, floor=0.01):
+        self.floor = floor
+
+    def __call__(self, waveform):
+        for second, piece in enumerate(waveform.split(16000, -1)):
+            level, channel = piece.abs().mean(-1).max(0)
+            if level > self.floor:
+                yield SpeakerTurn(start=second, end=second + 1, speaker=f"lapel{channel + 1}")
+
+
+class OwnMicrophone:
+    """A separator for lapel microphones: a speaker's track is the one that is loudest in their turns."""
+
+    def __call__(self, waveform, turns):
+        energies = {turn.speaker: torch.zeros(len(waveform)) for turn in turns}
+        for turn in turns:
+            energies[turn.speaker] += waveform[:, int(turn.start * 16000) : int(turn.end * 16000)].square().sum(-1)
+        return {speaker: waveform[energy.argmax()] for speaker, energy in energies.items()}

@@ -1,0 +1,1 @@
+# Ours: seats from where the sound comes from, and people from their voices.

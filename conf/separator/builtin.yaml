@@ -1,0 +1,1 @@
+# Ours: the turns guide a mixture model, whose masks steer the front-end's beamformer.
