@@ -17,6 +17,8 @@ RATE = 16000
 
 Span = tuple[float, float | None]
 """From and to, in seconds; None is the end."""
+Regions = tuple[tuple[float, float], ...]
+"""Stretches of a recording, each from and to, in seconds."""
 
 _UNSPACED = re.compile("[\u3001-\u30ff\u3400-\u9fff\uff01-\uff9f\U00020000-\U000323af]")
 
@@ -53,6 +55,8 @@ class Recording:
     channel: int | None = None  # the only one to read, counted from 1
     check_timing: bool = False  # the sources are loose files, which may not have started together
     turns: tuple[SpeakerTurn, ...] | None = None  # where they are given, and need not be found
+    supervisions: tuple[Supervision, ...] | None = None  # the reference of a session: who said what, and when
+    scored: Regions | None = None  # the parts of a session that count, where not all of it does
     folder: str = ""  # where it lies in its corpus, and so where its output goes
 
 
@@ -95,6 +99,14 @@ class SpeakerTurn:
     start: float
     end: float
     speaker: str | None = None  # None where speakers are not told apart
+
+
+@dataclass(frozen=True, kw_only=True)
+class Supervision:
+    """A turn and its text, as a reference or a system that is scored gives them."""
+
+    turn: SpeakerTurn
+    text: str | None = None  # None where only the turn is known
 
 
 @dataclass(frozen=True, kw_only=True)

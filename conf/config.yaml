@@ -55,5 +55,5 @@ output:
   rate: 16000     # of the enhanced audio; `input` keeps the recording's rate and bandwidth
   loudness: null  # LUFS, such as -16, to which each turn is brought; null keeps the recording's level
 format: text        # text, md, html, json, srt, vtt, seglst, stm, rttm, ctm, trn or wav; a list writes several
-normaliser: auto    # for scoring: chime, or lenient, which ignores punctuation; auto is chime on CHiME-4's sets alone
+normaliser: auto    # for scoring: chime, whisper, or lenient, which ignores punctuation; auto is chime on CHiME-4 alone
 tune: false         # fit the language model's weights on the dev set first

@@ -174,7 +174,7 @@ class Settings(BatchSettings, MachineSettings):
     stream: StreamSettings
     output: OutputSettings
     format: Annotated[str | list[str], Rule("a name or a list of names", _are_names)]
-    normaliser: Annotated[str, one_of("auto", "chime", "lenient")]
+    normaliser: Annotated[str, one_of("auto", "chime", "lenient", "whisper")]
     tune: Flag
 
     def __post_init__(self) -> None:
