@@ -1,0 +1,1 @@
+"""Making corpora for `simulate`: from the settings to the files."""
