@@ -7,6 +7,7 @@ SUMMARIES = {
     "diarize": "print who speaks when in each recording",
     "separate": "write a track for each speaker of each recording",
     "stream": "turn live audio on stdin into words, or into clean audio",
+    "serve": "answer the requests of OpenAI's transcription API",
     "inspect": "show on one page what happened to a recording",
     "evaluate": "measure the WER on a corpus",
     "score": "score any systems' words, and test whether they differ",
