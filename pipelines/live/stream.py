@@ -9,15 +9,15 @@ import soxr
 import torch
 from torch import Tensor
 
-from ..backend.recogniser import Adaptive, Incremental, Recogniser
-from ..data.audio.samples import check_shape, checked_frames
-from ..data.audio.sources import Source
-from ..errors import ConfigError
-from ..frontend.live.endpoints import Endpointer, OpenUtterance
-from ..frontend.live.window import LiveAudio, LiveEnhancer, SlidingWindow
-from ..records import RATE, SpeakerTurn, Utterance, Word, joined
-from .reading import Reader, as_array
-from .recognition import recognise
+from ...backend.recogniser import Adaptive, Incremental, Recogniser
+from ...data.audio.samples import check_shape, checked_frames
+from ...data.audio.sources import Source
+from ...errors import ConfigError
+from ...frontend.live.endpoints import Endpointer, OpenUtterance
+from ...frontend.live.window import LiveAudio, LiveEnhancer, SlidingWindow
+from ...records import RATE, SpeakerTurn, Utterance, Word, joined
+from ..reading import Reader, as_array
+from ..recognition import recognise
 
 EventKind = Literal["start", "partial", "end", "final"]
 
