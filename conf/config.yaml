@@ -3,6 +3,8 @@ defaults:  # a later group can change the default of an earlier one
   - masks: refined
   - dereverb: auto
   - postfilter: mask
+  - diariser: builtin
+  - separator: builtin
   - bn: null
   - lm: null
   - adapt: null

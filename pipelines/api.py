@@ -180,6 +180,7 @@ def _check_live(settings: Settings) -> None:
     """Refuse the settings that need a whole recording."""
     offline_only = {
         "dereverb=wpe": settings.dereverb and settings.dereverb.get("threshold") is None,
+        "diariser= and separator=": settings.diariser or settings.separator,
         "masks=oracle": settings.oracle_masks,
         "output.*": settings.output != OutputSettings(),
         "speakers=": settings.speaker_range[0] > 1,

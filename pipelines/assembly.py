@@ -8,12 +8,13 @@ import torch
 from ..frontend.diarisation.vad import SpeechDetector
 from ..frontend.enhancement.blocks import BlockEnhancer
 from ..frontend.enhancement.guided import Separator
+from ..frontend.enhancement.outside import OutsideSeparator
 from ..frontend.networks.voices import VoiceNetwork
 from ..frontend.prepare.selection import MicrophoneSelector
 from ..frontend.speakers.observations import Observer
 from .config.settings import Settings
 from .models.frontend import build_frontend, mask_loader
-from .models.stages import build_stage
+from .models.stages import build_plugin, build_stage
 from .models.store import model_path
 from .models.weights import load_network
 from .offline import Offline
@@ -52,11 +53,16 @@ def build_offline(settings: Settings, device: torch.device) -> Offline:
         return Observer(select=select, detector=guide, voices=voices.to(device))
 
     least, most = settings.speaker_range
+    diariser = build_plugin("diariser", settings.diariser, "diariser", device) if settings.diariser else None
+    separator = Separator(frontend=frontend, select=select, detector=guide, longest=change_points.longest_block)
+    if settings.separator:
+        plugin = build_plugin("separator", settings.separator, "separator", device)
+        separator = OutsideSeparator(**vars(separator), plugin=plugin)
     return Offline(
         reader=reader,
-        find_speakers=SpeakerFinder(load_observer=load_observer, least=least, most=most),
+        find_speakers=SpeakerFinder(load_observer=load_observer, least=least, most=most, plugin=diariser),
         enhancer=BlockEnhancer(frontend=frontend, change_points=change_points, select=select),
-        separator=Separator(frontend=frontend, select=select, detector=guide, longest=change_points.longest_block),
+        separator=separator,
         detector=detector,
         loudness=settings.output.loudness,
     )

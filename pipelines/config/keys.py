@@ -4,8 +4,8 @@ MACHINE = ("device", "threads")
 BATCH = ("workers", "shard", "set")
 SPAN = ("start", "end")
 STAGES = ("track", "frontend", "masks", "postfilter", "channels", "check", "speech_model", "speech_floor")
-SPEAKERS = ("speakers", "voices")
-FRONTEND = ("experiment", *STAGES, "dereverb", "turns", *SPEAKERS)
+SPEAKERS = ("speakers", "voices", "diariser")
+FRONTEND = ("experiment", *STAGES, "dereverb", "turns", "separator", *SPEAKERS)
 BACKEND = ("backend", "bn", "lm", "adapt", "streams")
 
 FILE_KEYS = {

@@ -157,6 +157,8 @@ class Settings(BatchSettings, MachineSettings):
     track: Track
     speakers: Annotated[str | int | list[int], _SPEAKERS] = 1  # a saved config without it was for one
     voices: VoiceSettings = field(default_factory=VoiceSettings)
+    diariser: Node = field(default_factory=dict)  # this and the next are empty for our own
+    separator: Node = field(default_factory=dict)
     check: Flag
     speech_model: Text
     speech_floor: Fraction
@@ -180,6 +182,8 @@ class Settings(BatchSettings, MachineSettings):
     def __post_init__(self) -> None:
         if self.end is not None and self.end <= (self.start or 0):
             raise ConfigError(f"end={self.end}: must come after the start.")
+        if self.diariser and self.speakers != "auto":
+            raise ConfigError(f"speakers={self.speakers}: cannot apply with another diariser. Use speakers=auto.")
         for key in self._recogniser_keys():
             if key not in self.recogniser.uses and key.partition(".")[0] not in self.recogniser.uses:
                 raise ConfigError(f"{key}=: cannot apply to backend={self.recogniser.name}.")
@@ -196,10 +200,10 @@ class Settings(BatchSettings, MachineSettings):
     def speaker_range(self) -> tuple[int, int]:
         """The least and the most speakers that a recording may have.
 
-        Separation needs one of our mask networks, so with other masks or none, `auto` means one.
+        Our separation needs one of our mask networks, so with other masks or none, `auto` means one.
         """
         if isinstance(self.speakers, str):
-            return 1, _MOST_SPEAKERS if "model" in self.masks else 1
+            return 1, _MOST_SPEAKERS if "model" in self.masks or self.diariser or self.separator else 1
         return as_range(self.speakers)
 
     @property
