@@ -15,13 +15,13 @@ from ..data.audio.output import headroom
 from ..data.discovery.voices import voice_samples
 from ..errors import ConfigError
 from ..frontend.enhancement.enhancer import Frontend
-from ..frontend.live.window import SlidingWindow
 from ..records import RATE, Enhanced, Recording, Report, Separated, SpeakerTurn, Transcript
 from .assembly import build_offline
 from .config.compose import compose
 from .config.keys import BACKEND, FRONTEND, MACHINE, SPAN
-from .config.settings import OutputSettings, Settings
-from .live import LiveWords, Stream
+from .config.settings import Settings
+from .live.assembly import open_stream
+from .live.stream import Stream
 from .models.profiles import open_session, save_profile
 from .models.recogniser import build_recogniser
 from .models.stages import prepare_device
@@ -65,7 +65,7 @@ class Pipeline:
         return recogniser
 
     @cached_property
-    def _first_pass(self) -> Recogniser:
+    def first_pass(self) -> Recogniser:
         """The recogniser that is asked for a stream's partial words."""
         if (name := self.settings.recogniser.partials_from) is None:
             return self.recogniser
@@ -155,40 +155,9 @@ class Pipeline:
         return self.recogniser.session() if isinstance(self.recogniser, Adaptive) else self.recogniser
 
     def stream(self, channels: int, rate: float = RATE, words: bool = True) -> Stream:
-        """Begin a stream of live audio. Without `words`, it only enhances."""
-        settings = self.settings
-        _check_live(settings)
-        window = SlidingWindow(
-            frontend=Frontend(self.frontend.spatial_filter, postfilter=self.frontend.postfilter),
-            select=self.offline.enhancer.select,
-            detector=self.offline.detector,
-            seconds=settings.stream.window,
-            speech_memory=settings.stream.speech_memory,
-            noise_memory=settings.stream.noise_memory,
-        )
-        return Stream(
-            channels=channels,
-            rate=rate,
-            reader=self.offline.reader,
-            window=window,
-            pause=settings.stream.pause,
-            words=LiveWords(self.recogniser, self._first_pass, settings.stream.statistics) if words else None,
-        )
-
-
-def _check_live(settings: Settings) -> None:
-    """Refuse the settings that need a whole recording."""
-    offline_only = {
-        "dereverb=wpe": settings.dereverb and settings.dereverb.get("threshold") is None,
-        "diariser= and separator=": settings.diariser or settings.separator,
-        "masks=oracle": settings.oracle_masks,
-        "output.*": settings.output != OutputSettings(),
-        "speakers=": settings.speaker_range[0] > 1,
-        "start= and end=": settings.start or settings.end,
-    }
-    for name, chosen in offline_only.items():
-        if chosen:
-            raise ConfigError(f"{name} cannot apply to a stream.")
+        """Begin a stream of live audio. Without `words`, it only enhances and says who speaks when."""
+        recognisers = (lambda: (self.recogniser, self.first_pass)) if words else None
+        return open_stream(self.settings, self.offline, channels, rate, recognisers)
 
 
 def successful(outcome: Outcome | Exception) -> Outcome:
