@@ -41,6 +41,11 @@ class Errors:
         return self.substitutions + self.deletions + self.insertions
 
     @property
+    def size(self) -> int:
+        """What the rate is a share of."""
+        return self.words
+
+    @property
     def wer(self) -> float:
         """The word error rate in per cent. Insertions into a reference of no words make it infinite."""
         if not self.words:
