@@ -29,7 +29,7 @@ def read_scp(path: Path) -> tuple[list[tuple[str, Path]], list[str]]:
         elif target.endswith("|"):
             faults.append(f"the entry {name} is a command, which is never run; list the audio file itself")
         else:
-            files.append((name, _locate(target, path)))
+            files.append((name, locate(target, path)))
     return files, faults
 
 
@@ -72,7 +72,7 @@ def read_kaldi(folder: Path, needs_audio: bool = True) -> list[Recording]:
     return recordings
 
 
-def _locate(entry: str, listing: Path) -> Path:
+def locate(entry: str, listing: Path) -> Path:
     """Find a path from the working folder, as Kaldi does, or else from the list's own."""
     return Path(entry) if os.path.exists(entry) else listing.parent / entry
 

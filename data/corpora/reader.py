@@ -1,4 +1,4 @@
-"""Recordings with transcripts: a CHiME-4 root, a manifest, a Kaldi data folder or a LibriSpeech-style folder."""
+"""Recordings with transcripts: corpora of utterances, and corpora of sessions in which several people talk."""
 
 import os
 from collections.abc import Sequence
@@ -8,19 +8,26 @@ from pathlib import Path
 from ...errors import InputError
 from ...records import Recording
 from ..discovery.folders import audio_files, group
+from ..storage.text import uncompressed_name
+from ..transcripts.forms import first_object
+from ..transcripts.hypotheses import merge_sessions
 from ..transcripts.texts import by_id, read_transcripts, require_all
-from . import chime4, manifests
+from . import chime4, chime8, lhotse, manifests
 from .chime4 import CorpusSelection
 from .kaldi import read_kaldi
+from .references import read_outputs, read_sessions_corpus, reference_files, with_references
 
 
 def read_corpus(path: Path, selection: CorpusSelection | None = None) -> list[Recording]:
     """Read a corpus in which every recording must have its text."""
     if not os.path.exists(path):
         raise InputError(f"{path}: no such file or folder.")
-    if (recordings := find_corpus(path, selection or CorpusSelection())) is None:
+    if (recordings := find_references(path, selection or CorpusSelection())) is None:
         above = next((root for parent in path.resolve().parents[:4] if (root := chime4.find_root(parent))), None)
-        kinds = "a CHiME-4 root, a Kaldi data folder, a .jsonl manifest or a folder with *.trans.txt transcripts"
+        kinds = (
+            "a CHiME-4 or CHiME-8 root, a Kaldi data folder, a .jsonl manifest, Lhotse's manifests, or a folder with "
+            "*.trans.txt, SegLST, STM or RTTM transcripts"
+        )
         hint = f" The CHiME-4 root is {above}." if above else ""
         raise InputError(f"{path}: is not {kinds}.{hint}")
     require_texts(path, recordings)
@@ -32,13 +39,49 @@ def require_texts(path: Path, recordings: Sequence[Recording]) -> None:
     require_all(path, [f"a transcript of {recording.id}" for recording in recordings if recording.text is None])
 
 
+def require_references(path: Path, recordings: Sequence[Recording]) -> None:
+    """Refuse a corpus in which anything has neither a transcript nor turns, and list it all."""
+    require_texts(path, [recording for recording in recordings if recording.supervisions is None])
+
+
+def find_references(path: Path, selection: CorpusSelection) -> list[Recording] | None:
+    """Read a corpus as `find_corpus` does, or else audio with a SegLST, STM or RTTM reference.
+
+    Such files make a corpus only for scoring. To a command that transcribes a folder, they may be anyone's outputs.
+    """
+    if (recordings := find_corpus(path, selection)) is not None:
+        return _with_references_beside(path, recordings)
+    files = reference_files(path)
+    return (read_sessions_corpus(path, files, selection.audio) or None) if files else None
+
+
+def read_scored_references(path: Path, selection: CorpusSelection) -> list[Recording]:
+    """Read the references of a corpus without its audio, or anything that could be a system's output."""
+    recordings = find_corpus(path, replace(selection, audio=False))
+    recordings = read_outputs(path) if recordings is None else _with_references_beside(path, recordings)
+    if not recordings:
+        raise InputError(f"{path}: lists no utterances.")
+    require_references(path, recordings)
+    return recordings
+
+
+def _with_references_beside(path: Path, recordings: list[Recording]) -> list[Recording]:
+    """Give the recordings of a folder's manifest, if it has no texts, the references that lie in that folder."""
+    folder = path.parent if path.name == manifests.NAME else path
+    if not os.path.isfile(folder / manifests.NAME) or any(recording.text is not None for recording in recordings):
+        return recordings
+    return with_references(folder, recordings, merge_sessions(reference_files(folder)))
+
+
 def find_corpus(path: Path, selection: CorpusSelection, skip: Path | None = None) -> list[Recording] | None:
     """Read a corpus, or return None if `path` is none. Its recordings may lack their text."""
     if (root := chime4.find_root(path)) is not None:
         return chime4.read_chime4(root, selection)
     if selection.annotations is not None:
         raise InputError(f"{path}: is not a CHiME-4 root, so --annotations cannot apply.")
-    recordings = _read_other(path, skip, selection.audio)
+    if scenarios := chime8.find_scenarios(path):
+        return chime8.read_chime8(path, scenarios, selection.subset, selection.audio)
+    recordings = _read_other(path, skip, selection)
     if recordings == []:
         raise InputError(f"{path}: lists no recordings.")
     if selection.subset is None:
@@ -46,7 +89,7 @@ def find_corpus(path: Path, selection: CorpusSelection, skip: Path | None = None
     chosen = [recording for recording in recordings or () if _is_in_set(recording, selection.subset)]
     if not chosen:
         names = sorted({recording.subset for recording in recordings or () if recording.subset})
-        cause = f"Its sets are {', '.join(names)}" if names else "It is not a CHiME-4 root or a manifest with sets"
+        cause = f"Its sets are {', '.join(names)}" if names else "It is not a CHiME root or a manifest with sets"
         raise InputError(f"{path}: set={selection.subset} cannot apply. {cause}.")
     return chosen
 
@@ -67,13 +110,16 @@ def _is_in_set(recording: Recording, name: str) -> bool:
     return recording.subset is not None and name in (recording.subset, recording.subset.partition("_")[0])
 
 
-def _read_other(path: Path, skip: Path | None, needs_audio: bool) -> list[Recording] | None:
-    if path.suffix.lower() == ".jsonl" and not path.is_dir():
-        return manifests.read_manifest(path, needs_audio)
+def _read_other(path: Path, skip: Path | None, selection: CorpusSelection) -> list[Recording] | None:
     if os.path.isfile(path / manifests.NAME):
-        return manifests.read_manifest(path / manifests.NAME, needs_audio)
+        return manifests.read_manifest(path / manifests.NAME, selection.audio)
     if os.path.isfile(path / "wav.scp"):
-        return read_kaldi(path, needs_audio)
+        return read_kaldi(path, selection.audio)
+    if found := lhotse.find_manifests(path):
+        return lhotse.read_lhotse(path, found, selection.subset, selection.audio)
+    if uncompressed_name(path).suffix.lower() == ".jsonl" and not path.is_dir():
+        is_seglst = first_object(path).keys() & {"session_id", "id", "audio", "audio_filepath"} == {"session_id"}
+        return None if is_seglst else manifests.read_manifest(path, selection.audio)
     return _read_librispeech(path, skip)
 
 

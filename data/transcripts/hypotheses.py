@@ -4,14 +4,16 @@ import logging
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ...errors import InputError
 from ...records import Recording
 from .formats import FORMATS
-from .readers import is_other_json, read_entries
-from .texts import id_key, texts_by_id
+from .forms import Form, form_of
+from .readers import read_entries
+from .sessions import Session, read_session_file
+from .texts import Value, by_id, id_key, one_line, texts_by_id
 
 log = logging.getLogger("beamscribe")
 
@@ -31,31 +33,88 @@ def read_texts(path: Path) -> dict[str, str]:
 
 def read_hypotheses(path: Path, references: Sequence[Recording]) -> dict[str, str]:
     """Read a system's output as `read_texts` does, but by the ids of the references. What has none is left out."""
-    candidates = _reference_finder(references)
-    texts_by_file = []
-    unknown = []
-    for file in _transcript_files(path):
-        matched = []
-        for name, text in read_entries(file, lambda name: bool(candidates(name))):
-            match candidates(name):
+    matcher = _Matcher(references)
+    texts_by_file = [
+        (file, texts_by_id(file, matcher.match(file, read_entries(file, matcher.knows))))
+        for file in _transcript_files(path)
+    ]
+    hypotheses = _merge(texts_by_file)
+    matcher.report(path, found_any=bool(hypotheses))
+    return hypotheses
+
+
+def read_sessions(path: Path) -> dict[str, Session]:
+    """Read who said what in a file or a folder, by the sessions' own ids. Files that name no speakers are left out."""
+    return merge_sessions(_transcript_files(path))
+
+
+def read_session_hypotheses(path: Path, references: Sequence[Recording]) -> dict[str, Session]:
+    """Read a system's output as `read_sessions` does, but by the ids of the references. What has none is left out."""
+    matcher = _Matcher(references)
+    sessions = read_sessions(path)
+    matched = dict(by_id(path, matcher.match(path, sessions.items())).values())
+    if all(session.text is None for session in sessions.values()):  # or else `read_hypotheses` tells of them
+        matcher.report(path, found_any=bool(matched))
+    return matched
+
+
+def merge_sessions(files: Iterable[Path]) -> dict[str, Session]:
+    """Take each session from the file whose form says most of it, once the others are seen to agree."""
+    forms = {file: form_of(file) for file in files}
+    first_found: dict[str, tuple[Path, str, Session]] = {}
+    for file in sorted(forms, key=lambda file: forms[file].value):
+        sessions = read_session_file(file, forms[file])
+        if any(own.supervisions for own in sessions.values()) and not any(own.speakers for own in sessions.values()):
+            continue
+        for name, session in sessions.items():
+            first_file, _, first = first_found.setdefault(id_key(name), (file, name, session))
+            if not _sessions_agree(first, session, same_form=forms[file] == forms[first_file]):
+                raise _stale(first_file, file, f"turns or words for {name}")
+    return {name: session for _, name, session in first_found.values()}
+
+
+def visible_files(path: Path) -> list[Path]:
+    """List a folder's files at any depth, without hidden ones. A file stands for itself."""
+    if not path.is_dir():
+        return [path]
+    files = (file for file in path.rglob("*") if file.is_file())
+    return sorted(file for file in files if not any(part.startswith(".") for part in file.relative_to(path).parts))
+
+
+class _Matcher:
+    """Gives a system's entries the ids of their references, and keeps account of those that have none."""
+
+    def __init__(self, references: Sequence[Recording]) -> None:
+        self._references = references
+        self._candidates = _reference_finder(references)
+        self._unknown: list[str] = []
+
+    def knows(self, name: str) -> bool:
+        return bool(self._candidates(name))
+
+    def match(self, file: Path, entries: Iterable[tuple[str, Value]]) -> Iterator[tuple[str, Value]]:
+        for name, value in entries:
+            match self._candidates(name):
                 case []:
-                    unknown.append(name)
+                    self._unknown.append(name)
                 case [reference]:
-                    matched.append((reference, text))
+                    yield reference, value
                 case [first, second, *_]:
                     raise InputError(
                         f"{file}: {name} could be {first} or {second}. Write it in full, or choose one set with set=."
                     )
-        texts_by_file.append((file, texts_by_id(file, matched)))
-    hypotheses = _merge(texts_by_file)
-    if unknown and not hypotheses:
-        raise InputError(
-            f"{path}: shares no id with the references: it has {unknown[0]}, where they have {references[0].id}. "
-            "Each line needs its utterance's id, and subtitles need it as their file's name."
-        )
-    if unknown:
-        log.warning("%s: left out %d utterances that have no reference, such as %s.", path, len(unknown), unknown[0])
-    return hypotheses
+
+    def report(self, path: Path, *, found_any: bool) -> None:
+        if not self._unknown:
+            return
+        example = one_line(self._unknown[0])
+        if not found_any:
+            expected = self._references[0].id
+            raise InputError(
+                f"{path}: shares no id with the references: it has {example}, where they have {expected}. "
+                "Each line needs its utterance's id, and subtitles or JSON without one need it as their file's name."
+            )
+        log.warning("%s: left out %d utterances that have no reference, such as %s.", path, len(self._unknown), example)
 
 
 def _reference_finder(references: Sequence[Recording]) -> Callable[[str], list[str]]:
@@ -87,15 +146,9 @@ def _transcript_files(path: Path) -> list[Path]:
     """List a folder's transcripts at any depth, in the order of `FORMATS`. A file stands for itself."""
     if not path.is_dir():
         return [path]
-    suffixes = [kind.suffix for kind in FORMATS.values() if kind.scored]
-    files = [
-        file
-        for file in path.rglob("*")
-        if file.suffix.lower() in suffixes
-        and not any(part.startswith(".") for part in file.relative_to(path).parts)
-        and file.is_file()
-        and not is_other_json(file)
-    ]
+    suffixes = [kind.suffix for kind in FORMATS.values() if kind.scored] + [FORMATS["rttm"].suffix]
+    files = [file for file in visible_files(path) if file.suffix.lower() in suffixes]
+    files = [file for file in files if file.suffix.lower() != ".json" or form_of(file) != Form.OTHER_JSON]
     if not files:
         raise InputError(f"{path}: holds no transcripts.")
     return sorted(files, key=lambda file: (suffixes.index(file.suffix.lower()), file))
@@ -111,11 +164,22 @@ def _merge(texts_by_file: Sequence[tuple[Path, dict[str, str]]]) -> dict[str, st
         for name, text in texts.items():
             first_file, first_text = first_found.setdefault(name, (file, text))
             if text != first_text and not _agree(text, first_text, in_order=file.suffix.lower() != ".ctm"):
-                raise InputError(
-                    f"{first_file} and {file} give different words for {name}, as after two runs into one folder. "
-                    "Move the stale files away."
-                )
+                raise _stale(first_file, file, f"words for {name}")
     return {name: text for name, (_, text) in first_found.items()}
+
+
+def _stale(first_file: Path, file: Path, what: str) -> InputError:
+    return InputError(
+        f"{first_file} and {file} give different {what}, as after two runs into one folder. Move the stale files away."
+    )
+
+
+def _sessions_agree(session: Session, other: Session, *, same_form: bool) -> bool:
+    """Say whether two files can be of one run. Forms differ in how they time turns, and in whether they keep all."""
+    if same_form:
+        return session == other
+    fewer, more = sorted(({id_key(name) for name in own.speakers} for own in (session, other)), key=len)
+    return fewer <= more and (not session.text or not other.text or _agree(session.text, other.text, in_order=False))
 
 
 def _agree(text: str, other: str, *, in_order: bool) -> bool:

@@ -1,6 +1,5 @@
 """NIST's RTTM, which lists who spoke when."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,15 +7,14 @@ from pathlib import Path
 
 from ...errors import InputError
 from ...records import SpeakerTurn
-from ..storage.text import iter_lines
 from .speakers import named_turns, speaker_name
-from .texts import id_key, token
+from .texts import id_key, numbered_fields, token
+from .times import read_seconds
 
 _EXAMPLE = "SPEAKER standup 1 12.34 2.5 <NA> <NA> ana <NA> <NA>"
 _OTHER_TYPES = frozenset(
     "A/P CB EDIT FILLER IP LEXEME NO_RT_METADATA NON-LEX NON-SPEECH NOSCORE SEGMENT SPKR-INFO SU".split()
 )
-_SECONDS = re.compile(r"\+?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.ASCII | re.IGNORECASE)
 _UNUSED_OR_NUMBER = re.compile(r"<NA>|[-+]?\d*\.?\d+(e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -35,9 +33,8 @@ def read_rttm(path: Path) -> dict[str, list[SpeakerTurn]]:
     """Read each recording's turns, in order of their start. Comments, other types and empty turns are left out."""
     turns_by_id: dict[str, list[SpeakerTurn]] = defaultdict(list)
     spellings: dict[str, str] = {}
-    for number, line in enumerate(iter_lines(path), 1):
-        fields = re.split(r"(?:^|\s)(?:;;|#(?=\s|$))|^\s*#", line, maxsplit=1)[0].split()
-        if not fields or fields[0].upper() in _OTHER_TYPES:
+    for number, fields in numbered_fields(path):
+        if fields[0].upper() in _OTHER_TYPES:
             continue
         try:
             turn = _turn(fields)
@@ -67,12 +64,6 @@ def _turn(fields: list[str]) -> SpeakerTurn:
     speaker = fields[7]
     if not _UNUSED_OR_NUMBER.fullmatch(fields[8]) or (speaker.upper() == "<NA>"):
         raise ValueError("needs a speaker's name, without spaces, as its eighth field")
-    start = _seconds(fields[3], "start")
-    duration = _seconds(fields[4], "duration")
+    start = read_seconds(fields[3], "start")
+    duration = read_seconds(fields[4], "duration")
     return SpeakerTurn(start=start, end=round(start + duration, 6), speaker=speaker)
-
-
-def _seconds(field: str, meaning: str) -> float:
-    if not _SECONDS.fullmatch(field) or not math.isfinite(float(field)):
-        raise ValueError(f"has the {meaning} {field[:30]!r}, which must be seconds from 0 up, with a decimal point")
-    return float(field)

@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,6 +18,7 @@ Entry = tuple[str, str]
 _FINAL_ID = re.compile(r"\(([^()\s]+)\)\s*$")
 # Control characters, and those that turn round the direction of the text after them.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_COMMENT = re.compile(r"(?:^|\s)(?:;;|#(?=\s|$))|^\s*#")
 _ID_LAST_SUFFIXES = (".trn", ".dot", ".dot_all")
 
 
@@ -81,6 +82,13 @@ def id_and_rest(line: str) -> Entry:
     return name, "".join(rest)
 
 
+def numbered_fields(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """Yield the number and the fields of each line that has any before its comment."""
+    for number, line in enumerate(iter_lines(path), 1):
+        if fields := _COMMENT.split(line, maxsplit=1)[0].split():
+            yield number, fields
+
+
 def token(name: str) -> str:
     """Return a form of an id that cannot be taken for several fields, or for a comment."""
     return re.sub(r"[\s();\x00-\x1f\x7f-\x9f]", "_", name)
@@ -116,4 +124,5 @@ def require_all(corpus: Path, missing: Sequence[str], recordings: Sequence[Recor
     files = dict.fromkeys(path for recording in recordings for path in recording.sources)
     missing = [*missing, *(str(path) for path in files if not os.path.isfile(path))]
     if missing:
-        raise InputError(f"{corpus}: {len(missing)} missing:" + "".join(f"\n  {item}" for item in missing))
+        separator = "\n  " if len(missing) > 1 else " "
+        raise InputError(separator.join([f"{corpus}: {len(missing)} missing:", *missing]))
