@@ -2,16 +2,19 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import regex
 
-from ...errors import SettingError
+from ...errors import InputError, SettingError
 from ...records import Recording
 from .english import is_english, spell_out, unify_variants
 
 _EVENTS = {"<NOISE>", "<SPOKEN_NOISE>", "<UNK>"}
+# whisper-normalizer rewrites these words too, which OpenAI's code, and so published figures, leave alone.
+_NOT_WHISPERS = ("kinda", "sorta", "dunno", "cause")
 _CHIME_SETS = {f"{part}_{kind}" for part in ("tr05", "dt05", "et05") for kind in ("real", "simu")}
 
 # Stand-ins for an apostrophe, the Turkish capital of "i", and the space of no width.
@@ -70,15 +73,35 @@ def _plain_characters(text: str) -> str:
     return verbatim_text(text.replace("`", "'"))
 
 
+def whisper_text(text: str) -> str:
+    """Apply Whisper's English normaliser, which writes numbers as digits, expands contractions and drops fillers."""
+    try:
+        return " ".join(_whisper_normaliser()(text).split())
+    except (AssertionError, ValueError, OverflowError) as error:
+        raise InputError(f"'{text[:60]}' has a number that normaliser=whisper cannot read. Choose another.") from error
+
+
+@cache
+def _whisper_normaliser() -> Callable[[str], str]:
+    from whisper_normalizer.english import EnglishTextNormalizer
+
+    normaliser = EnglishTextNormalizer()
+    for word in _NOT_WHISPERS:
+        normaliser.replacers.pop(rf"\b{word}\b", None)
+    return normaliser
+
+
 @dataclass(frozen=True, kw_only=True)
 class Normaliser:
     """What is done to both the references and the hypotheses before they are aligned."""
 
-    name: str  # chime or lenient
+    name: str  # chime, lenient or whisper
     english: bool = True
     counts_characters: bool = False  # whether the references hold a script without spaces
 
     def __call__(self, text: str) -> str:
+        if self.name == "whisper":
+            return whisper_text(text)
         return verbatim_text(text) if self.name == "chime" else lenient_text(text, self.english)
 
 
@@ -87,8 +110,10 @@ def choose_normaliser(setting: str, references: Sequence[Recording]) -> Normalis
 
     The language is judged once, from all the references, so that every system and both sides are treated alike.
     """
-    if setting not in ("auto", "chime", "lenient"):
-        raise SettingError(f"normaliser={setting}: must be one of auto, chime, lenient.")
+    if setting not in ("auto", "chime", "lenient", "whisper"):
+        raise SettingError(f"normaliser={setting}: must be one of auto, chime, lenient, whisper.")
+    if setting == "whisper":
+        return Normaliser(name="whisper")
     is_chime = all(recording.subset in _CHIME_SETS for recording in references)
     if setting == "chime" or (setting == "auto" and is_chime):
         return Normaliser(name="chime")

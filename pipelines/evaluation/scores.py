@@ -17,7 +17,8 @@ Outcome = Mapping[str, Any]
 Summary = dict[str, Any]
 """Scores as `results.json` and `score --json` give them."""
 
-MEASURES = ("snr", "si_sdr", "stoi")
+_AVERAGED = ("si_sdr", "stoi", "pesq", "dnsmos", "dnsmos_speech", "dnsmos_background")
+MEASURES = ("snr", *_AVERAGED)
 _HEADLINE_SETS = ("et05_real", "dt05_real", "et05_simu", "dt05_simu")
 
 
@@ -83,7 +84,7 @@ def score_set(
 
 
 def summarise(utterances: Sequence[ScoredUtterance]) -> Summary:
-    """Pool the errors, and average SI-SDR and STOI. Insertions alone, with no reference words, have no rate."""
+    """Pool the errors, and average the measures of audio. Insertions alone, with no reference words, have no rate."""
     counts = [utterance.errors for utterance in utterances]
     pooled = sum(counts, Errors())
     summary = {
@@ -93,10 +94,13 @@ def summarise(utterances: Sequence[ScoredUtterance]) -> Summary:
         **asdict(pooled),
         "utterances": len(utterances),
     }
-    for name in ("si_sdr", "stoi"):
-        if values := [utterance.measures[name] for utterance in utterances if name in utterance.measures]:
-            summary[name] = round(fmean(values), 3)
-    return summary
+    return summary | average_measures([utterance.measures for utterance in utterances])
+
+
+def average_measures(measured: Sequence[Mapping[str, float]]) -> Summary:
+    """Average each measure of audio over the recordings that have it."""
+    values = {name: [measures[name] for measures in measured if name in measures] for name in _AVERAGED}
+    return {name: round(fmean(own), 3) for name, own in values.items() if own}
 
 
 def summarise_sets(utterances: Sequence[ScoredUtterance]) -> Summary:

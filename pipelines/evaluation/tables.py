@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from .notes import gap_notes
 from .scores import Summary
 
+CHANGE_NOTE = "Changes are from the first system, in points; p is the chance of one as large between equals."
+
 _LATEX_ESCAPES = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -18,6 +20,14 @@ _LATEX_ESCAPES = str.maketrans(
 _FORMULA = re.compile(r"\s*[-+=@](?![\d.]+( to [-+][\d.]+)?$)")
 _NOTE_WIDTH = 110
 _NO_FIGURE = "n/a"
+_SIGNAL_COLUMNS = {
+    "si_sdr": ("SI-SDR", ".1f"),
+    "stoi": ("STOI", ".3f"),
+    "pesq": ("PESQ", ".2f"),
+    "dnsmos": ("DNSMOS", ".2f"),
+    "dnsmos_speech": ("SIG", ".2f"),
+    "dnsmos_background": ("BAK", ".2f"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +81,7 @@ def official_table(sets: Mapping[str, Summary], notes: Sequence[str]) -> Table:
         if summary["wer"] is None:
             row["Insertions"] = str(summary["insertions"])
         rows.append(row)
-    return _table(rows, [*notes, *gap_notes(list(sets.values()))])
+    return table_of(rows, [*notes, *gap_notes(list(sets.values()))])
 
 
 def comparison_table(systems: Sequence[Summary], notes: Sequence[str]) -> Table:
@@ -80,39 +90,49 @@ def comparison_table(systems: Sequence[Summary], notes: Sequence[str]) -> Table:
     for system in systems:
         row = {"System": system["system"], "WER %": _rate(system)} | _details(system)
         row |= {kind.title(): str(system[kind]) for kind in ("substitutions", "deletions", "insertions")}
-        if change := system.get("against_first"):
-            row["Change"] = _figure(change["difference"], "+.2f")
-            row["Its interval"] = _interval(change["interval"], "+.2f")
-            row["p"] = _figure(change["p"], ".3f")
+        if "p" in (change := system.get("against_first", {})):
+            row |= change_cells(change)
         rows.append(row)
     notes = list(notes)
     if any("p" in row for row in rows):
-        notes.append("Changes are from the first system, in points; p is the chance of one as large between equals.")
-    return _table(rows, [*notes, *gap_notes(systems)])
+        notes.append(CHANGE_NOTE)
+    return table_of(rows, [*notes, *gap_notes(systems)])
+
+
+def change_cells(change: Summary) -> dict[str, str]:
+    """Return the cells of a paired test, by their headings."""
+    return {
+        "Change": figure_cell(change["difference"], "+.2f"),
+        "Its interval": interval_cell(change["interval"], "+.2f"),
+        "p": figure_cell(change["p"], ".3f"),
+    }
+
+
+def signal_cells(summary: Summary) -> dict[str, str]:
+    """Return the cells of the measures of audio that a summary has, by their headings."""
+    return {name: format(summary[key], form) for key, (name, form) in _SIGNAL_COLUMNS.items() if key in summary}
 
 
 def _details(summary: Summary) -> dict[str, str]:
-    cells = {"95 % interval": _interval(summary["interval"], ".2f"), "Words": str(summary["words"])}
-    if "si_sdr" in summary:
-        cells["SI-SDR"] = f"{summary['si_sdr']:.1f}"
-    if "stoi" in summary:
-        cells["STOI"] = f"{summary['stoi']:.3f}"
-    return cells
+    cells = {"95 % interval": interval_cell(summary["interval"], ".2f"), "Words": str(summary["words"])}
+    return cells | signal_cells(summary)
 
 
 def _rate(summary: Summary) -> str:
-    return _figure(summary["wer"], ".2f")
+    return figure_cell(summary["wer"], ".2f")
 
 
-def _figure(value: float | None, form: str) -> str:
+def figure_cell(value: float | None, form: str) -> str:
+    """Write a figure, which may be missing."""
     return _NO_FIGURE if value is None else format(value, form)
 
 
-def _interval(ends: Sequence[float] | None, form: str) -> str:
+def interval_cell(ends: Sequence[float] | None, form: str) -> str:
+    """Write an interval, which may be missing."""
     return _NO_FIGURE if ends is None else " to ".join(format(end, form) for end in ends)
 
 
-def _table(rows: Sequence[Mapping[str, str]], notes: Sequence[str]) -> Table:
+def table_of(rows: Sequence[Mapping[str, str]], notes: Sequence[str]) -> Table:
     """Make a table with every column that any row has."""
     columns = list(dict.fromkeys(column for row in rows for column in row))
     heading = [column.strip() for column in columns]
