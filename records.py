@@ -15,6 +15,11 @@ if TYPE_CHECKING:
 RATE = 16000
 """Samples per second of all audio inside the package."""
 
+REMOTE = "remote"
+"""The speaker of what a loudspeaker in the room played."""
+MOST_PLAYBACK = 8
+"""Channels of it."""
+
 Span = tuple[float, float | None]
 """From and to, in seconds; None is the end."""
 Regions = tuple[tuple[float, float], ...]

@@ -24,6 +24,8 @@ lm:
   words: null     # a file of words to add, such as names
 
 channels: null  # the microphones to use, counted from 1, such as [1,2,5]
+playback: auto  # the channels that hold what a loudspeaker in the room played: auto, none, or such as [5,6]
+remote: auto    # keep or drop that sound, as the speaker `remote`; auto keeps it, except in `stream --audio`
 start: null     # seconds; null is the beginning of each recording
 end: null
 set: null       # the part of a corpus, such as et05 or dt05_real

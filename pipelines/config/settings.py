@@ -24,7 +24,7 @@ from ...checks import (
     whole,
 )
 from ...errors import ConfigError, settings_of
-from ...records import RATE
+from ...records import MOST_PLAYBACK, RATE
 from .keys import FILE_KEYS
 
 Node = Mapping[str, Any]
@@ -51,6 +51,10 @@ _Shard = Annotated[str | None, Rule("a part and the number of parts, such as 3/8
 _Channels = Annotated[
     list[int] | None, Rule("a list of different microphones from 1, such as [1,2,5]", _are_channels).or_null()
 ]
+_PLAYBACK = Rule(
+    f"auto, none, or a list of up to {MOST_PLAYBACK} different channels from 1, such as [5,6]",
+    lambda value: value in ("auto", "none") or (_are_channels(value) and len(value) <= MOST_PLAYBACK),
+)
 _MOST_SPEAKERS = 30
 _COUNTS = range_of(whole(1, _MOST_SPEAKERS))
 _SPEAKERS = Rule(f"auto, {_COUNTS.description}", lambda value: value == "auto" or _COUNTS.accepts(value))
@@ -152,6 +156,8 @@ class Settings(BatchSettings, MachineSettings):
     """Everything that shapes the pipeline. Each `Node` is checked by the stage that it describes."""
 
     channels: _Channels
+    playback: Annotated[str | list[int], _PLAYBACK] = "none"  # as it was for a saved config without it
+    remote: Annotated[str, one_of("auto", "keep", "drop")] = "auto"
     start: _Time
     end: _Time
     track: Track
@@ -205,6 +211,17 @@ class Settings(BatchSettings, MachineSettings):
         if isinstance(self.speakers, str):
             return 1, _MOST_SPEAKERS if "model" in self.masks or self.diariser or self.separator else 1
         return as_range(self.speakers)
+
+    @property
+    def playback_channels(self) -> tuple[int, ...] | None:
+        """The channels that hold playback, counted from 1, or None if they are to be found."""
+        if isinstance(self.playback, str):
+            return None if self.playback == "auto" else ()
+        return tuple(self.playback)
+
+    def keeps_remote(self, by_default: bool = True) -> bool:
+        """Say whether what was played belongs in the results."""
+        return by_default if self.remote == "auto" else self.remote == "keep"
 
     @property
     def recogniser_groups(self) -> dict[str, Node]:

@@ -1,0 +1,1 @@
+"""Removing from the microphones what a loudspeaker in the room played."""

@@ -1,0 +1,179 @@
+"""Which channels are not microphones, but what a loudspeaker played.
+
+The microphones hear a playback channel, and it hears nothing of the room. A lapel microphone is heard by the others
+too, but hears them in turn; one side of a call is not heard by the other, or only faintly.
+"""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from enum import Enum, auto
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ....records import MOST_PLAYBACK, RATE
+from ...stft import power, stft
+from ..lags import clear_lag, phases, transform_size
+
+LONGEST_DELAY = 17 * 1024
+"""Samples by which an echo may follow its playback: a second, and its way across a room."""
+_FRAME = 1024  # samples in which levels are compared
+_LEAST_SAMPLES = 4 * _FRAME
+_SWING = 15  # dB. The levels of an array's microphones stay closer together than this.
+_PROOF = 5  # stretches that agree, after which a channel is no longer tested
+_PARTNERS = 3  # microphones that stand for all
+_ACOUSTIC = 0.018 * RATE  # samples of delay that the way through a room can explain
+_EARLY = 32  # samples by which an echo may seem to come before its playback
+_BAND_EDGES = (12, 32, 64, 128, 240)  # 190 Hz to 3.75 kHz
+_RINGING = 4  # frames
+_CLEANER = 12  # dB by which a microphone must at times exceed its echo, where the delay is too long for a room
+_FAR_CLEANER = 35  # and where it is not
+_DEEP_PAUSES = 30  # dB under a channel's mean, to which a microphone's noise seldom lets it fall
+_FAINT = -13  # dB of an echo against the microphone's other sound, under which it is mere crosstalk
+_WEAK = -17  # dB of an echo against its playback, the same
+_NEW = 3.0  # times a channel's earlier peak, at which it has only now begun to sound
+_AUDIBLE = 10 ** (-50 / 20)
+_ONSET = round(1.5 * RATE)  # samples for which it counts as new
+
+
+class _Role(Enum):
+    PLAYBACK = auto()
+    MICROPHONE = auto()
+
+
+class PlaybackFinder:
+    """Gathers evidence from stretches of a recording or a stream, each some seconds long."""
+
+    def __init__(self, channels: int, in_step: bool) -> None:
+        """Unless the channels are known to be `in_step`, one that leads the others must also be cleaner than they."""
+        self._in_step = in_step
+        self._channels = channels
+        self._votes: Counter[tuple[int, _Role]] = Counter()
+
+    @property
+    def playback(self) -> tuple[int, ...]:
+        """The indices of the channels that are playback, by the evidence so far."""
+        found = tuple(channel for channel in range(self._channels) if self._lead(channel) > 0)
+        return found if len(found) < min(self._channels, MOST_PLAYBACK + 1) else ()
+
+    def listen(self, waveform: Tensor) -> None:
+        """Take the evidence of (channel, sample)."""
+        apart = apart_in_level(waveform)
+        if not apart.any():
+            return
+        sounding = [channel for channel in range(len(waveform)) if waveform[channel].any()]
+        pairs = {
+            (min(channel, other), max(channel, other))
+            for channel in sounding
+            if abs(self._lead(channel)) < _PROOF
+            for other in spread_over([other for other in sounding if apart[channel, other]])
+        }
+        roles: dict[tuple[int, int], _Role | None] = {}
+        for source, listener, delay in _delays(waveform, pairs):
+            is_array = int((~apart[listener, sounding]).sum()) > 1
+            roles[source, listener] = _role(waveform[source], waveform[listener], delay, is_array, self._in_step)
+        # The two sides of stereo playback have sound in common, which makes neither a microphone.
+        playing = {source for (source, _), role in roles.items() if role is _Role.PLAYBACK}.union(self.playback)
+        self._votes.update(
+            {(source, role) for (source, listener), role in roles.items() if role and not {source, listener} <= playing}
+        )
+
+    def _lead(self, channel: int) -> int:
+        return self._votes[channel, _Role.PLAYBACK] - self._votes[channel, _Role.MICROPHONE]
+
+
+class Onsets:
+    """Notices when a channel begins to sound, or to sound far louder than it ever has."""
+
+    def __init__(self) -> None:
+        self._loudest: Tensor | float = _AUDIBLE / _NEW
+        self._until = 0
+        self.is_recent = False  # whether one has, in the last 1.5 s
+
+    def push(self, peaks: Tensor, position: int) -> None:
+        """Take each channel's peak in the next samples, which end at `position`."""
+        if (peaks > _NEW * self._loudest).any():
+            self._until = position + _ONSET
+        self._loudest = peaks.clamp_min(self._loudest)
+        self.is_recent = position < self._until
+
+
+def apart_in_level(waveform: Tensor) -> Tensor:
+    """Say for each pair of (channel, sample) whether their levels part, as those of an array's microphones do not."""
+    if waveform.shape[1] < _LEAST_SAMPLES:
+        return waveform.new_zeros(len(waveform), len(waveform), dtype=torch.bool)
+    frames = waveform.diff()[:, : (waveform.shape[1] - 1) // _FRAME * _FRAME].unflatten(1, (-1, _FRAME))
+    levels = _decibels(torch.linalg.vector_norm(frames, dim=-1).square())
+    differences = levels[:, None] - levels
+    return differences.amax(-1) - differences.amin(-1) > _SWING
+
+
+def spread_over(channels: Sequence[int]) -> list[int]:
+    """Choose a few of the channels, from all over them."""
+    return list(channels[:: max(math.ceil(len(channels) / _PARTNERS), 1)])
+
+
+def _delays(waveform: Tensor, pairs: Collection[tuple[int, int]]) -> Iterator[tuple[int, int, int]]:
+    """Yield both ways round each pair that shares a sound, with the samples by which the second has it later."""
+    size = transform_size(waveform.shape[1] + LONGEST_DELAY)
+    spectra = {channel: phases(waveform[channel], size, 2) for channel in set(itertools.chain(*pairs))}
+    for first, second in pairs:
+        lag = clear_lag(spectra[first], spectra[second], -LONGEST_DELAY // 2, LONGEST_DELAY // 2)
+        if lag is not None:
+            yield first, second, 2 * lag
+            yield second, first, -2 * lag
+
+
+def _role(source: Tensor, listener: Tensor, delay: int, is_array: bool, in_step: bool) -> _Role | None:
+    """Judge a channel whose sound reaches `listener` after `delay` samples. None is no evidence either way."""
+    if delay < -_EARLY:
+        return _Role.MICROPHONE
+    delay = max(delay, 0)
+    if len(source) - delay < _LEAST_SAMPLES:
+        return None
+    pair = torch.stack([source[: len(source) - delay], listener[delay:]])
+    played, heard = _band_powers(pair)
+    loud = played.sum(0) > 0.1 * played.sum(0).max()
+    coupling = (heard[:, loud].sum(1) / (played[:, loud].sum(1) + 1e-30))[:, None]
+    ringing = functional.max_pool1d(functional.pad(played, (_RINGING, 1)), _RINGING + 2, 1)
+    foreign = _decibels(heard.sum(0)) - _decibels((coupling * ringing).sum(0)) > _CLEANER
+    if _hears_room(source, listener, foreign, delay):
+        return _Role.MICROPHONE
+    against_the_rest = _decibels(heard[:, loud].sum(0).mean()) - _decibels(heard.sum(0).max())
+    is_electronic = delay > _ACOUSTIC
+    if not (is_array and is_electronic) and (against_the_rest < _FAINT or _decibels(coupling.median()) < _WEAK):
+        return None
+    if not is_electronic:  # a lapel is drier than the others too, but has some of their noise
+        return _Role.PLAYBACK if _excess(heard, coupling * ringing) > _FAR_CLEANER else None
+    is_clean = _excess(played.sum(0).mean(), played.sum(0)) > _DEEP_PAUSES
+    return _Role.PLAYBACK if in_step or is_clean or _excess(heard, coupling * played) > _CLEANER else None
+
+
+def _excess(powers: Tensor, expected: Tensor) -> float:
+    """Return the dB by which powers at times exceed what is expected."""
+    return float((_decibels(powers) - _decibels(expected)).quantile(0.97))
+
+
+def _hears_room(source: Tensor, listener: Tensor, frames: Tensor, delay: int) -> bool:
+    """Say whether `source` also has the sound of those of the listener's frames that are not its echo."""
+    if not frames.any():
+        return False
+    smooth = functional.interpolate(frames[None, None].to(source), scale_factor=_FRAME, mode="linear")[0, 0]
+    chosen = functional.pad(smooth[_FRAME // 2 :], (delay, _FRAME))[: len(source)]
+    first, second = phases(chosen * torch.stack([source, listener]), transform_size(len(source)), 2)
+    reach = round(_ACOUSTIC / 2)
+    lag = clear_lag(second, first, -reach, reach)
+    return lag is not None and (delay < _EARLY or abs(2 * lag + delay) > _EARLY // 2)
+
+
+def _band_powers(waveform: Tensor) -> Tensor:
+    """Return the powers of (channel, sample) in a few wide bands, (channel, band, time)."""
+    powers = power(stft(waveform, _FRAME))
+    return torch.stack([powers[:, low:high].sum(1) for low, high in itertools.pairwise(_BAND_EDGES)], 1)
+
+
+def _decibels(powers: Tensor) -> Tensor:
+    return 10 * (powers + 1e-24).log10()
