@@ -1,14 +1,27 @@
 """Measured impulse responses in place of a simulated room."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from scipy import fft
 
+from ...errors import InputError
 from ...records import RATE
+from ..audio.files import AudioFile
 from .rooms import COHERENCE_BANDS, EARLY, Responses, fft_size
 
 _NEIGHBOURS = 7  # bands over which the coherence is averaged
+
+
+def read_responses(paths: Sequence[Path]) -> Responses:
+    """Make a room of files with one source's responses each."""
+    responses = []
+    for path in paths:
+        responses.append(AudioFile(path).read())
+        if not responses[-1].any():
+            raise InputError(f"{path}: is silent, and so no impulse response.")
+    return measured_responses(responses)
 
 
 def measured_responses(responses: Sequence[np.ndarray]) -> Responses:

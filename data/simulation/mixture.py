@@ -1,6 +1,7 @@
 """Array recordings made from clean speech: draw a recipe from a seed, then render it.
 
-All filtering happens in one long Fourier transform.
+Training's mixtures are short, and all their filtering happens in one long Fourier transform. `scene` renders the same
+recipes block by block, for corpora.
 """
 
 import functools
@@ -10,8 +11,8 @@ import numpy as np
 from scipy import fft
 
 from ...records import RATE
-from .noise import Noises, colouring
-from .rooms import Responses, RoomBank, fft_size, make_diffuse
+from .noise import NoiseSource, colouring
+from .rooms import Range, Responses, RoomBank, fft_size, make_diffuse
 
 _VOICE_RIPPLE = 2.0  # dB
 _MICROPHONE_RIPPLE = 0.7  # dB
@@ -33,7 +34,7 @@ class Recipe:
     bandwidth: float = RATE / 2  # Hz
     lowest: float = 0.0  # Hz, below which the microphones hear nothing
     seed: int = 0  # of the noise and the microphones' colouring
-    positions: int = 1  # how many of the responses' sources are places along the talker's way
+    positions: int = 1  # how many of the responses' sources are places that talkers speak from
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,12 +90,12 @@ def _draw_band(rng: np.random.Generator) -> tuple[float, float]:
     return 0.0, rng.uniform(3400, 6000) if kind < 0.07 else RATE / 2
 
 
-def render(recipe: Recipe, dry: np.ndarray, noises: Noises, second: np.ndarray | None = None) -> Mixture:
+def render(recipe: Recipe, dry: np.ndarray, noises: NoiseSource, second: np.ndarray | None = None) -> Mixture:
     """Render a mixture for training, as long as `dry`. The voice is coloured, and the SNR leaves out rumble.
 
     second: what another talker says, from the room's last source. It keeps its level against `dry`.
     """
-    spectra = _propagate(recipe, dry, noises, _VOICE_RIPPLE)
+    spectra = _propagate(recipe, dry, noises)
     room = recipe.responses
     early = spectra.voice if room is None else spectra.voice * fft.rfft(room.early[0, : recipe.channels], spectra.size)
     parts = [spectra.speech, spectra.noise, early * spectra.microphones]
@@ -119,21 +120,13 @@ def _second_talker(recipe: Recipe, dry: np.ndarray, size: int) -> np.ndarray:
     return paths * (voice * (np.linalg.norm(room.whole[0]) / np.linalg.norm(room.whole[-1])))
 
 
-def render_for_corpus(recipe: Recipe, dry: np.ndarray, noises: Noises) -> Mixture:
-    """Render a mixture whose SNR anyone can measure on its images. The voice keeps its colour, and all is "early"."""
-    spectra = _propagate(recipe, dry, noises, voice_ripple=0)
-    images = fft.irfft(np.stack([spectra.speech, spectra.noise]), spectra.size)[..., : len(dry)]
-    _set_levels(images, recipe, images[0].std(), images[1].std())
-    return Mixture(speech=images[0], noise=images[1], early=images[0])
-
-
-def _propagate(recipe: Recipe, dry: np.ndarray, noises: Noises, voice_ripple: float) -> _Spectra:
+def _propagate(recipe: Recipe, dry: np.ndarray, noises: NoiseSource) -> _Spectra:
     """Send the speech and the noises through the room and the microphones."""
     rng = np.random.default_rng(recipe.seed)
     room = recipe.responses
     size = fft_size(len(dry) + (0 if room is None else room.whole.shape[-1]))
     freqs = fft.rfftfreq(size, 1 / RATE)
-    voices = fft.rfft(_by_position(dry, recipe.positions), size) * colouring(rng, len(freqs), voice_ripple)
+    voices = fft.rfft(by_position(dry, recipe.positions), size) * colouring(rng, len(freqs), _VOICE_RIPPLE)
     noise = noises.draw(rng, recipe.channels, size)
     if room is None:
         speech = np.tile(voices[0], (recipe.channels, 1))
@@ -143,25 +136,32 @@ def _propagate(recipe: Recipe, dry: np.ndarray, noises: Noises, voice_ripple: fl
         noise = _unit_rms(make_diffuse(noise, room.mixing)) * 10 ** (recipe.diffuse_gain / 20)
         for path in paths[recipe.positions :]:
             noise += _unit_rms(noises.draw(rng, 1, size) * path) / recipe.point_noises**0.5
-    noise = _unit_rms(noise) + _self_noise(rng, recipe.channels, len(freqs))
-    microphones = _microphone_gains(rng, recipe, freqs)
+    noise = _unit_rms(noise) + self_noise(rng, recipe.channels, len(freqs))
+    microphones = microphone_gains(rng, recipe, freqs)
     return _Spectra(
         size=size, voice=voices[0], microphones=microphones, speech=speech * microphones, noise=noise * microphones
     )
 
 
-def _by_position(dry: np.ndarray, positions: int) -> np.ndarray:
-    """Cross-fade speech into what a moving talker says from each place, (position, sample)."""
-    place = np.linspace(0, positions - 1, len(dry), dtype=np.float32)
+def by_position(dry: np.ndarray, positions: int, walk: Range = (0, 1)) -> np.ndarray:
+    """Cross-fade speech into what a moving talker says from each place, (position, sample).
+
+    walk: where they begin and end, as shares of their way.
+    """
+    if positions == 1:
+        return np.asarray(dry, np.float32)[None]
+    place = np.linspace(walk[0] * (positions - 1), walk[1] * (positions - 1), len(dry), dtype=np.float32)
     return dry.astype(np.float32) * (1 - np.abs(place - np.arange(positions, dtype=np.float32)[:, None])).clip(0)
 
 
-def _self_noise(rng: np.random.Generator, channels: int, bins: int) -> np.ndarray:
+def self_noise(rng: np.random.Generator, channels: int, bins: int) -> np.ndarray:
+    """Draw the microphones' own hiss, (channel, freq), for noise whose spectra have an RMS of 1."""
     hiss = rng.random((channels, 2 * bins), np.float32).view(np.complex64) - np.complex64(0.5 + 0.5j)
     return _unit_rms(hiss) * 10 ** (rng.uniform(-45, -20) / 20)
 
 
-def _microphone_gains(rng: np.random.Generator, recipe: Recipe, freqs: np.ndarray) -> np.ndarray:
+def microphone_gains(rng: np.random.Generator, recipe: Recipe, freqs: np.ndarray) -> np.ndarray:
+    """Draw each microphone's gain at each frequency, (channel, freq)."""
     gains = [colouring(rng, len(freqs), _MICROPHONE_RIPPLE) * 10 ** (rng.normal() / 15) for _ in range(recipe.channels)]
     outside = np.maximum(freqs - recipe.bandwidth, recipe.lowest - freqs)
     return np.stack(gains) * np.clip(1 - outside / _ROLL_OFF, 0, 1).astype(np.float32)

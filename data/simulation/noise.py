@@ -1,7 +1,6 @@
 """Noise for mixtures: recordings, babble and synthetic sounds, endlessly varied."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 import soxr
@@ -9,6 +8,7 @@ from scipy import fft
 
 from ...records import RATE
 from ..storage.clips import Clips
+from .rooms import COHERENCE_BANDS
 
 
 def change_speed(audio: np.ndarray, factor: float) -> np.ndarray:
@@ -27,23 +27,39 @@ def _unit_power(audio: np.ndarray) -> np.ndarray:
     return audio / np.float32(np.sqrt(np.vdot(audio, audio).real / audio.size) + 1e-12)
 
 
-class Noises(Protocol):
-    """Where a mixture's noise comes from."""
-
-    def draw(self, rng: np.random.Generator, count: int, samples: int) -> np.ndarray:
-        """Draw `count` independent stretches of one kind of noise, as (count, samples / 2 + 1) spectra."""
-
-
-@dataclass(frozen=True)
 class PlainNoise:
-    """Gives noise recordings as they are."""
+    """Gives noise recordings as they are, for corpora."""
 
-    recordings: Clips
+    def __init__(self, recordings: Clips) -> None:
+        self._recordings = recordings
+        self._powers: dict[int, np.ndarray] = {}
 
-    def draw(self, rng: np.random.Generator, count: int, samples: int) -> np.ndarray:
-        """Draw stretches of one recording."""
-        index = self.recordings.draw(rng)
-        return fft.rfft(_unit_power(_stretches(self.recordings, index, rng, count, samples)))
+    def draw(self, rng: np.random.Generator, count: int) -> "NoiseLoop":
+        """Draw a recording, and `count` places to play it from that lie far apart."""
+        index = self._recordings.draw(rng)
+        if index not in self._powers:
+            self._powers[index] = _band_powers(self._recordings[index])
+        starts = _spread_starts(self._recordings, index, rng, count)
+        return NoiseLoop(clips=self._recordings, index=index, starts=starts, powers=self._powers[index])
+
+
+@dataclass(frozen=True, kw_only=True)
+class NoiseLoop:
+    """A recording that repeats for ever, played from several places at once."""
+
+    clips: Clips
+    index: int
+    starts: np.ndarray
+    powers: np.ndarray  # (band,): the whole recording's spectrum, whose mean is its power
+
+    def read(self, start: int, samples: int) -> np.ndarray:
+        """Return (place, sample)."""
+        return _stretches(self.clips, self.index, self.starts + start, samples)
+
+
+def _band_powers(clip: np.ndarray) -> np.ndarray:
+    frames = np.pad(clip, (0, -len(clip) % (2 * COHERENCE_BANDS))).reshape(-1, 2 * COHERENCE_BANDS)
+    return np.square(np.abs(fft.rfft(frames)[:, :-1])).sum(0, float) / len(clip) + 1e-20
 
 
 class NoiseSource:
@@ -54,7 +70,7 @@ class NoiseSource:
         self.recordings = recordings
 
     def draw(self, rng: np.random.Generator, count: int, samples: int) -> np.ndarray:
-        """Draw babble, a synthetic sound or a recording, and colour it."""
+        """Draw `count` independent stretches of babble, a synthetic sound or a recording, as coloured spectra."""
         kind = rng.random()
         if kind < 0.22:
             audio = self._babble(rng, count, samples)
@@ -80,15 +96,18 @@ class NoiseSource:
         return np.stack([np.roll(crowd, shift) + _unit_power(own) for shift, own in zip(shifts, voices, strict=False)])
 
 
-def _stretches(clips: Clips, index: int, rng: np.random.Generator, count: int, samples: int) -> np.ndarray:
-    starts = rng.integers(2**30) + np.arange(count) * (clips.lengths[index] // count)
+def _spread_starts(clips: Clips, index: int, rng: np.random.Generator, count: int) -> np.ndarray:
+    return rng.integers(2**30) + np.arange(count) * (clips.lengths[index] // count)
+
+
+def _stretches(clips: Clips, index: int, starts: np.ndarray, samples: int) -> np.ndarray:
     return np.stack([clips.loop(index, start, samples) for start in starts])
 
 
 def _recorded(clips: Clips, rng: np.random.Generator, count: int, samples: int) -> np.ndarray:
     index = clips.draw(rng, power=0.8)
     speed = float(np.exp(rng.uniform(-0.35, 0.35)))
-    stretches = _stretches(clips, index, rng, count, int(samples * speed) + 2).ravel()
+    stretches = _stretches(clips, index, _spread_starts(clips, index, rng, count), int(samples * speed) + 2).ravel()
     audio = change_speed(stretches, speed)[: count * samples].reshape(count, samples)
     return audio[:, ::-1] if rng.random() < 0.2 else audio
 

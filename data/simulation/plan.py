@@ -1,21 +1,23 @@
-"""A simulated corpus. Each utterance follows from the seed and its own number, so any process makes the same one."""
+"""A simulated corpus. Each recording follows from the seed and its own number, so any process makes the same one."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ...errors import InputError
 from ...records import RATE
-from ..audio.files import AudioFile
 from .failures import FAILURES, break_microphone
-from .measured import measured_responses
-from .mixture import Mixture, Recipe, render_for_corpus
-from .noise import Noises
+from .measured import read_responses
+from .mixture import Mixture, Recipe
+from .noise import PlainNoise
 from .rooms import Range, Ranges, Responses, compute_responses, draw_room
+from .scene import Acoustics, render_utterance
+
+Facts = dict[str, Any]
+"""What the manifest says of a recording."""
 
 _PAUSE = RATE // 4  # before and after the speech
 
@@ -27,19 +29,21 @@ class Plan:
     seed: int
     array: np.ndarray
     ranges: Ranges
-    measured: Sequence[Path]  # responses that take the place of `array` and `ranges`
+    motion: Range  # metres
+    measured: Sequence[Path]  # responses that take the place of `array`, `ranges` and `motion`
     snr: Range
     point_noises: tuple[int, int]
     diffuse: Range  # the share of the noise
     failures: float  # the share of the utterances
 
     @lru_cache(1)  # noqa: B019
-    def room(self, number: int) -> tuple[Responses, dict[str, Any]]:
-        """Return a room's responses and its description. Utterances come room by room, so only the last is kept."""
+    def room(self, number: int) -> tuple[Acoustics, Facts]:
+        """Return a room for one talker, and its description. Utterances come room by room, so only the last is kept."""
         rng = np.random.default_rng([self.seed, 0, number])
         if self.measured:
-            return self._measured_room(number, rng), {}
-        room = draw_room(rng, self.array, self.ranges, self.point_noises[1])
+            return Acoustics(self.measured_room([self.measured[number % len(self.measured)]], rng)), {}
+        ranges = replace(self.ranges, motion=np.random.default_rng([self.seed, 2, number]).uniform(*self.motion))
+        room = draw_room(rng, self.array, ranges, self.point_noises[1])
         description = {
             "room": room.size,
             "microphones": room.mics.T,
@@ -47,41 +51,43 @@ class Plan:
             "rt60": room.rt60,
             "distance": np.linalg.norm(room.sources[0] - room.mics.mean(1)),
         }
-        return compute_responses(room), {
-            name: np.asarray(value).round(3).tolist() for name, value in description.items()
-        }
+        return Acoustics(compute_responses(room)), rounded(description)
 
-    def utterance(self, number: int, room: int, dry: np.ndarray, noises: Noises) -> tuple[Mixture, dict[str, Any]]:
-        """Return an utterance's mixture and its description."""
-        rng = np.random.default_rng([self.seed, 1, number])
-        responses, room_description = self.room(room)
-        channels = responses.whole.shape[1]
+    def measured_room(self, places: Sequence[Path], rng: np.random.Generator) -> Responses:
+        """Return the responses of the talkers' `places`, and then of other places for the point noises."""
+        others = [path for path in self.measured if path not in places] or places
+        point_noises = [others[index] for index in rng.integers(len(others), size=self.point_noises[1])]
+        return read_responses([*places, *point_noises])
+
+    def recipe(self, rng: np.random.Generator, responses: Responses) -> Recipe:
+        """Draw the noise and the microphones for one recording in a room."""
+        sources, channels, _ = responses.whole.shape
         diffuse = np.clip(rng.uniform(*self.diffuse), 1e-9, 1 - 1e-9)
-        recipe = Recipe(
+        return Recipe(
             responses=responses,
             channels=channels,
             snr=round(rng.uniform(*self.snr), 2),
             point_noises=int(rng.integers(*self.point_noises, endpoint=True)),
             diffuse_gain=10 * np.log10(diffuse / (1 - diffuse)),
             seed=int(rng.integers(2**31)),
-            positions=1 if self.measured else self.ranges.positions,
+            positions=sources - self.point_noises[1],
         )
-        mixture = render_for_corpus(recipe, np.pad(dry, _PAUSE), noises)
+
+    def utterance(self, number: int, room: int, dry: np.ndarray, noises: PlainNoise) -> tuple[Mixture, Facts]:
+        """Return an utterance's mixture and its description."""
+        rng = np.random.default_rng([self.seed, 1, number])
+        acoustics, room_description = self.room(room)
+        recipe = self.recipe(rng, acoustics.responses)
+        mixture = render_utterance(acoustics, recipe, np.pad(dry, _PAUSE), noises)
         description = {"snr": recipe.snr} | room_description
-        if rng.random() < self.failures and channels > 1:
-            channel = int(rng.integers(channels))
+        if rng.random() < self.failures and recipe.channels > 1:
+            channel = int(rng.integers(recipe.channels))
             failure = FAILURES[rng.integers(len(FAILURES))]
             mixture = break_microphone(mixture, channel, failure, rng)
             description["failure"] = {"channel": channel + 1, "kind": failure}
         return mixture, description
 
-    def _measured_room(self, number: int, rng: np.random.Generator) -> Responses:
-        talker = self.measured[number % len(self.measured)]
-        others = [path for path in self.measured if path != talker] or [talker]
-        point_noises = [others[index] for index in rng.integers(len(others), size=self.point_noises[1])]
-        responses = []
-        for path in (talker, *point_noises):
-            responses.append(AudioFile(path).read())
-            if not responses[-1].any():
-                raise InputError(f"{path}: is silent, and so no impulse response.")
-        return measured_responses(responses)
+
+def rounded(facts: Mapping[str, Any]) -> Facts:
+    """Turn numbers and arrays into plain values with three decimals."""
+    return {name: np.asarray(value).round(3).tolist() for name, value in facts.items()}

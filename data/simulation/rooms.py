@@ -16,7 +16,7 @@ from .arrays import draw_array
 SOUND_SPEED = 343.0
 _IMAGE_ORDER = 10
 EARLY = 0.05  # seconds after the direct sound in which reflections still help a listener
-_MARGIN = 0.25  # metres between a wall and any microphone or source
+MARGIN = 0.25  # metres between a wall and any microphone or source
 COHERENCE_BANDS = 512
 _MOST_ABSORPTION = 0.8  # of real walls
 _LEAST_ABSORPTION = 0.02
@@ -35,7 +35,7 @@ class Room:
     size: np.ndarray  # (xyz,), metres
     rt60: float  # seconds, below 2 kHz; 0 is an anechoic room
     mics: np.ndarray  # (xyz, channel)
-    sources: np.ndarray  # (source, xyz); the talker at each position, and then the point noises
+    sources: np.ndarray  # (source, xyz); the places that talkers speak from, and then the point noises
     seed: int = 0  # of the late reverberation
     high_band_rt60: float = 1.0  # the RT60 above 5 kHz, against that below 2 kHz
 
@@ -98,8 +98,8 @@ def draw_room(rng: np.random.Generator, array: np.ndarray, ranges: Ranges, noise
         centre = np.append(rng.uniform(0.5, size[:2] - 0.5), rng.uniform(0.6, 1.6))
         mics = centre[:, None] + array
         talker = _draw_way(rng, centre, distance, ranges)
-        point_noises = rng.uniform(_MARGIN, size - _MARGIN, (noises, 3))
-        inside = _is_inside(talker, size, _MARGIN) and _is_inside(mics.T, size, 0.05)
+        point_noises = rng.uniform(MARGIN, size - MARGIN, (noises, 3))
+        inside = is_inside(talker, size, MARGIN) and is_inside(mics.T, size, 0.05)
         noises_apart = (np.linalg.norm(point_noises - centre, axis=1) > 0.7).all()
         talker_apart = np.linalg.norm(mics.T - talker[:, None], axis=2).min() > min(0.1, distance / 2)
         shortest, longest = feasible_rt60(size)
@@ -124,7 +124,8 @@ def _draw_way(rng: np.random.Generator, centre: np.ndarray, distance: float, ran
     return centre + distance * outwards + np.linspace(0, ranges.motion, ranges.positions)[:, None] * along
 
 
-def _is_inside(points: np.ndarray, size: np.ndarray, margin: float) -> bool:
+def is_inside(points: np.ndarray, size: np.ndarray, margin: float) -> bool:
+    """Tell whether (point, xyz) all keep `margin` metres from the walls."""
     return bool(((points > margin) & (points < size - margin)).all())
 
 

@@ -4,8 +4,8 @@ from pyroomacoustics.experimental import measure_rt60
 from scipy import fft, signal
 
 from beamscribe.data.simulation.arrays import TABLET, draw_array
-from beamscribe.data.simulation.mixture import Recipe, draw_recipe, render, render_for_corpus
-from beamscribe.data.simulation.noise import NoiseSource, PlainNoise
+from beamscribe.data.simulation.mixture import Recipe, draw_recipe, render
+from beamscribe.data.simulation.noise import NoiseSource
 from beamscribe.data.simulation.rooms import (
     Ranges,
     Room,
@@ -37,12 +37,6 @@ def test_an_rt60_of_zero_leaves_only_the_direct_sound(rng):
     is_direct = np.abs(np.arange(energy.shape[1]) - energy.argmax(1)[:, None]) <= 40
     np.testing.assert_allclose(energy.sum(1, where=is_direct), energy.sum(1), rtol=0.01)
     np.testing.assert_allclose(np.diff(energy.argmax(1)), np.diff(distances) / 343 * 16000, atol=1)
-
-
-def test_a_corpus_mixture_has_its_snr_over_all_frequencies(rng):
-    rumble = PlainNoise(Clips.of([np.sin(np.arange(16000) * 2 * np.pi * 30 / 16000)]))
-    mixture = render_for_corpus(Recipe(responses=None, channels=2, snr=7), rng.normal(size=16000), rumble)
-    assert 20 * np.log10(mixture.speech.std() / mixture.noise.std()) == pytest.approx(7, abs=0.001)
 
 
 def test_random_rooms_hold_their_talker_and_array(rng):
