@@ -1,6 +1,7 @@
 """CHiME-8's layout, as chime-utils writes CHiME-6, DiPCo, Mixer 6 and NOTSOFAR-1: a file for each microphone."""
 
 import logging
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,7 +24,7 @@ _CLOSE_TALK = re.compile(r"_P\d+$|_CH0[1-3]$")
 
 def find_scenarios(path: Path) -> list[Path]:
     """Return the folder of one scenario, or those of the challenge's four that lie in `path`."""
-    folders = [folder for folder in (path, *(path / name for name in _SCENARIOS)) if folder.is_dir()]
+    folders = [folder for folder in (path, *(path / name for name in _SCENARIOS)) if os.path.isdir(folder)]
     return [folder for folder in folders if any(any(folder.glob(sign)) for sign in _SIGNS)]
 
 

@@ -1,5 +1,6 @@
 """Lhotse's manifests: recordings with their supervisions, or cuts. Only audio in files is read."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -15,6 +16,8 @@ from ..transcripts.sessions import Session, label_of, words_of
 from ..transcripts.texts import by_id, require_all
 from ..transcripts.times import read_seconds
 from .kaldi import locate
+
+log = logging.getLogger("beamscribe")
 
 Item = TypeVar("Item")
 Entry = Mapping[str, Any]
@@ -56,6 +59,9 @@ def read_lhotse(path: Path, manifests: Sequence[Path], subset: str | None, needs
         by_id(path, ((item.recording.id, None) for item in items))
     except InputError as error:
         raise InputError(f"{error} Name one of its manifests." if len(chosen) > 1 else str(error)) from error
+    has_text = [supervision.text is not None for item in items for supervision in item.supervisions or ()]
+    if any(has_text) and not all(has_text):
+        log.warning("%s: %d supervisions have no text.", path, has_text.count(False))
     are_sessions = any(len(item.supervisions or ()) > 1 for item in items)
     is_labelled = any(item.supervisions for item in items)
     label = _as_session if are_sessions else _as_utterance

@@ -100,7 +100,7 @@ def refuse_output_in_corpus(corpora: Sequence[Path], folder: Path) -> None:
     for corpus in corpora:
         place = corpus.resolve()
         is_inside = place.is_dir() and output.is_relative_to(place)
-        holds_manifest = not place.is_dir() and corpus.suffix == ".jsonl" and output == place.parent
+        holds_manifest = not place.is_dir() and output == place.parent
         if is_inside or holds_manifest:
             raise InputError(f"{folder}: lies in the corpus {corpus}, which is never written to. Choose another -o.")
 

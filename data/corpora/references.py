@@ -10,8 +10,9 @@ from ...errors import InputError
 from ...records import Recording, Regions
 from ..discovery.folders import audio_files, group, join_files
 from ..storage.text import uncompressed_name
-from ..transcripts.forms import Form, form_of
-from ..transcripts.hypotheses import merge_sessions, read_sessions, read_texts, visible_files
+from ..transcripts.forms import Form
+from ..transcripts.hypotheses import Output, merge_sessions, visible_files
+from ..transcripts.readers import TranscriptFile
 from ..transcripts.sessions import Session
 from ..transcripts.texts import id_key, require_all
 from ..transcripts.uem import read_uem
@@ -22,16 +23,17 @@ _SUFFIXES = (".json", ".seglst", ".stm", ".rttm")
 _FORMS = (Form.SEGLST, Form.STM, Form.RTTM)
 
 
-def reference_files(path: Path) -> list[Path]:
+def reference_files(path: Path) -> list[TranscriptFile]:
     """Return a file if it is a reference, or those of a folder that lie nearest its top. Deeper ones may be outputs."""
     files = [file for file in visible_files(path) if uncompressed_name(file).suffix.lower() in _SUFFIXES]
     for depth in sorted({len(file.parts) for file in files}):
-        if found := [file for file in files if len(file.parts) == depth and form_of(file) in _FORMS]:
+        candidates = [TranscriptFile(file) for file in files if len(file.parts) == depth]
+        if found := [file for file in candidates if file.form in _FORMS]:
             return found
     return []
 
 
-def read_sessions_corpus(path: Path, files: Sequence[Path], needs_audio: bool) -> list[Recording]:
+def read_sessions_corpus(path: Path, files: Sequence[TranscriptFile], needs_audio: bool) -> list[Recording]:
     """Find the audio of each session in `files`: in the folder `path` or, if that is the reference, beside it."""
     sessions = merge_sessions(files)
     if not needs_audio:
@@ -44,8 +46,9 @@ def read_sessions_corpus(path: Path, files: Sequence[Path], needs_audio: bool) -
 
 def read_outputs(path: Path) -> list[Recording]:
     """Take a file or folder of transcripts in any form as references, with their turns where they have them."""
-    texts = read_texts(path)
-    sessions = read_sessions(path)
+    output = Output(path)
+    texts = output.texts()
+    sessions = output.sessions()
     names = {id_key(name): name for name in [*sessions, *texts]}
     recordings = with_references(path, (Recording(id=name, sources=()) for name in names.values()), sessions)
     return [replace(recording, text=texts.get(recording.id, recording.text)) for recording in recordings]

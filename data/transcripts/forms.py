@@ -1,18 +1,22 @@
 """Telling which form a file of transcripts has, and reading those that are JSON."""
 
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from enum import Enum, auto
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ...errors import InputError
 from ..storage.text import iter_lines, read_json, uncompressed_name
+from .texts import one_line
 
 SEGLST_SUFFIX = ".seglst.json"
 
 _CTM_LINE = re.compile(r"\s*\S+\s+\S+\s+\d+\.?\d*\s+\d+\.\d*\s+\S+(\s+[-+\d.e]+)?\s*", re.ASCII)
-_STM_LINE = re.compile(r"\s*\S+\s+\S+\s+\S+\s+\d+\.\d+\s+\d+\.\d+(\s.*)?", re.ASCII)
+# Our own `<id><TAB><words>` is no STM, whatever numbers are said.
+_STM_LINE = re.compile(r"(?!\S+\t[^\t]*$)\s*\S+\s+\S+\s+\S+\s+\d+\.\d+\s+\d+\.\d+(\s.*)?", re.ASCII)
 _RTTM_LINE = re.compile(r"\s*(SPEAKER|SPKR-INFO)(\s+\S+){4}\s+<NA>\s.*")
 _JSON_LINE = re.compile(r'\s*\{\s*".*\}\s*')
 _JSON_START = re.compile(r'\s*(\[\s*\]\s*\Z|(\[\s*)?\{\s*")')
@@ -42,32 +46,38 @@ def form_of(path: Path) -> Form:
         return _BY_SUFFIX[suffix]
     if name.name.lower().endswith((SEGLST_SUFFIX, ".seglst")):
         return Form.SEGLST
-    lines = content_lines(path)
-    if not lines:
+    opening = "".join(islice(content_lines(path), 3))
+    if not opening:
         return Form.LINES
-    if suffix in (".json", ".jsonl") or _JSON_START.match("".join(lines[:3])):
+    if suffix in (".json", ".jsonl") or _JSON_START.match(opening):
         return _json_form(path)
     for form, pattern in {Form.CTM: _CTM_LINE, Form.RTTM: _RTTM_LINE, Form.STM: _STM_LINE}.items():
-        if suffix != ".trn" and all(map(pattern.fullmatch, lines)):
+        if suffix != ".trn" and all(map(pattern.fullmatch, content_lines(path))):
             return form
     return Form.LINES
 
 
-def content_lines(path: Path) -> list[str]:
-    """Return the lines that are neither blank nor comments."""
-    return [line for line in iter_lines(path) if line.strip() and not line.lstrip().startswith(";;")]
+def content_lines(path: Path) -> Iterator[str]:
+    """Yield the lines that are neither blank nor comments."""
+    return (line for line in iter_lines(path) if line.strip() and not _is_comment(line))
 
 
 def json_values(path: Path) -> list[Any]:
     """Parse the object on each line, or the one value that is spread over them all."""
-    lines = content_lines(path)
-    texts = lines if not lines or _JSON_LINE.fullmatch(lines[0]) else ["\n".join(lines)]
+    lines = ["" if _is_comment(line) else line for line in iter_lines(path)]
+    numbered = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
+    if numbered and not _JSON_LINE.fullmatch(numbered[0][1]):
+        numbered = [(1, "\n".join(lines))]
     values = []
-    for text in texts:
+    for number, text in numbered:
         try:
             values.append(read_json(text))
         except ValueError as error:
-            raise InputError(f"{path}: '{' '.join(text[:60].split())}' {error}.") from error
+            fault = error.__cause__
+            if not isinstance(fault, json.JSONDecodeError):
+                raise InputError(f"{path}: is not JSON that can be read ({one_line(str(error))}).") from error
+            place = f"line {number + fault.lineno - 1}, column {fault.colno}"
+            raise InputError(f"{path}: is not one JSON object or list ({place}: {fault.msg}).") from error
     return values
 
 
@@ -99,6 +109,10 @@ def own_id(entry: Mapping[str, Any], path: Path) -> str:
     if type(name) not in (str, int):
         raise ValueError('has an "id" that is not text')
     return str(name)
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip().startswith(";;")
 
 
 def _json_form(path: Path) -> Form:

@@ -10,9 +10,9 @@ from pathlib import Path
 from ...errors import InputError
 from ...records import Recording
 from .formats import FORMATS
-from .forms import Form, form_of
-from .readers import read_entries
-from .sessions import Session, read_session_file
+from .forms import Form
+from .readers import TranscriptFile
+from .sessions import Session
 from .texts import Value, by_id, id_key, one_line, texts_by_id
 
 log = logging.getLogger("beamscribe")
@@ -21,55 +21,94 @@ log = logging.getLogger("beamscribe")
 _CHIME_HALF = re.compile(r"(?:\.ch\d)?_(real|simu)$")
 
 
+class Output:
+    """The transcripts in a file, or in a folder that `evaluate` or `transcribe` wrote.
+
+    With `references`, they go by the ids of those, and what has none is left out. Otherwise they keep their own.
+    """
+
+    def __init__(self, path: Path, references: Sequence[Recording] = ()) -> None:
+        self.path = path
+        self._files = _transcript_files(path)
+        self._references = references
+        self._candidates = _reference_finder(references)
+        self._spellings: dict[str, str] = {}
+        self._unknown: dict[str, None] = {}  # in the order in which they were met
+        self._has_reported = False
+
+    def texts(self) -> dict[str, str]:
+        """Return the words of each utterance or session."""
+        texts_by_file = []
+        for file in self._files:
+            entries = file.entries(lambda name: bool(self._candidates(name)))
+            texts_by_file.append((file.path, texts_by_id(file.path, self._matched(file.path, entries))))
+        texts = _merge(texts_by_file)
+        self._report_unknown(found_any=bool(texts))
+        return texts
+
+    def sessions(self) -> dict[str, Session]:
+        """Return who said what in each session. Files that name no speakers are left out."""
+        sessions = dict(by_id(self.path, self._matched(self.path, merge_sessions(self._files).items())).values())
+        self._report_unknown(found_any=bool(sessions))
+        return sessions
+
+    def _matched(self, file: Path, entries: Iterable[tuple[str, Value]]) -> Iterator[tuple[str, Value]]:
+        for name, value in entries:
+            if not self._references:
+                yield self._spellings.setdefault(id_key(name), name), value
+                continue
+            match self._candidates(name):
+                case []:
+                    self._unknown[name] = None
+                case [reference]:
+                    yield reference, value
+                case [first, second, *_]:
+                    raise InputError(
+                        f"{file}: {name} could be {first} or {second}. Write it in full, or choose one set with set=."
+                    )
+
+    def _report_unknown(self, *, found_any: bool) -> None:
+        """Tell once of the ids that no reference has."""
+        if not self._unknown or self._has_reported:
+            return
+        self._has_reported = True
+        example = one_line(next(iter(self._unknown)))
+        if not found_any:
+            raise InputError(
+                f"{self.path}: shares no id with the references: it has {example}, where they have "
+                f"{self._references[0].id}. Each line needs its utterance's id, and subtitles or JSON without one "
+                "need it as their file's name."
+            )
+        message = "%s: left out %d utterances that have no reference, such as %s."
+        log.warning(message, self.path, len(self._unknown), example)
+
+
 def read_texts(path: Path) -> dict[str, str]:
-    """Read every transcript in a file, or in a folder that `evaluate` or `transcribe` wrote, by its own id."""
-    spellings: dict[str, str] = {}
-    texts_by_file = []
-    for file in _transcript_files(path):
-        entries = [(spellings.setdefault(id_key(name), name), text) for name, text in read_entries(file)]
-        texts_by_file.append((file, texts_by_id(file, entries)))
-    return _merge(texts_by_file)
+    """Read every transcript in a file or a folder, by its own id."""
+    return Output(path).texts()
 
 
 def read_hypotheses(path: Path, references: Sequence[Recording]) -> dict[str, str]:
-    """Read a system's output as `read_texts` does, but by the ids of the references. What has none is left out."""
-    matcher = _Matcher(references)
-    texts_by_file = [
-        (file, texts_by_id(file, matcher.match(file, read_entries(file, matcher.knows))))
-        for file in _transcript_files(path)
-    ]
-    hypotheses = _merge(texts_by_file)
-    matcher.report(path, found_any=bool(hypotheses))
-    return hypotheses
-
-
-def read_sessions(path: Path) -> dict[str, Session]:
-    """Read who said what in a file or a folder, by the sessions' own ids. Files that name no speakers are left out."""
-    return merge_sessions(_transcript_files(path))
+    """Read a system's words by the ids of the references."""
+    return Output(path, references).texts()
 
 
 def read_session_hypotheses(path: Path, references: Sequence[Recording]) -> dict[str, Session]:
-    """Read a system's output as `read_sessions` does, but by the ids of the references. What has none is left out."""
-    matcher = _Matcher(references)
-    sessions = read_sessions(path)
-    matched = dict(by_id(path, matcher.match(path, sessions.items())).values())
-    if all(session.text is None for session in sessions.values()):  # or else `read_hypotheses` tells of them
-        matcher.report(path, found_any=bool(matched))
-    return matched
+    """Read who said what according to a system, by the ids of the references."""
+    return Output(path, references).sessions()
 
 
-def merge_sessions(files: Iterable[Path]) -> dict[str, Session]:
+def merge_sessions(files: Iterable[TranscriptFile]) -> dict[str, Session]:
     """Take each session from the file whose form says most of it, once the others are seen to agree."""
-    forms = {file: form_of(file) for file in files}
-    first_found: dict[str, tuple[Path, str, Session]] = {}
-    for file in sorted(forms, key=lambda file: forms[file].value):
-        sessions = read_session_file(file, forms[file])
-        if any(own.supervisions for own in sessions.values()) and not any(own.speakers for own in sessions.values()):
+    first_found: dict[str, tuple[TranscriptFile, str, Session]] = {}
+    for file in sorted(files, key=lambda file: file.form.value):
+        sessions = file.sessions.values()
+        if any(session.supervisions for session in sessions) and not any(session.speakers for session in sessions):
             continue
-        for name, session in sessions.items():
+        for name, session in file.sessions.items():
             first_file, _, first = first_found.setdefault(id_key(name), (file, name, session))
-            if not _sessions_agree(first, session, same_form=forms[file] == forms[first_file]):
-                raise _stale(first_file, file, f"turns or words for {name}")
+            if not _sessions_agree(first, session, same_form=file.form == first_file.form):
+                raise _stale(first_file.path, file.path, f"turns or words for {name}")
     return {name: session for _, name, session in first_found.values()}
 
 
@@ -79,42 +118,6 @@ def visible_files(path: Path) -> list[Path]:
         return [path]
     files = (file for file in path.rglob("*") if file.is_file())
     return sorted(file for file in files if not any(part.startswith(".") for part in file.relative_to(path).parts))
-
-
-class _Matcher:
-    """Gives a system's entries the ids of their references, and keeps account of those that have none."""
-
-    def __init__(self, references: Sequence[Recording]) -> None:
-        self._references = references
-        self._candidates = _reference_finder(references)
-        self._unknown: list[str] = []
-
-    def knows(self, name: str) -> bool:
-        return bool(self._candidates(name))
-
-    def match(self, file: Path, entries: Iterable[tuple[str, Value]]) -> Iterator[tuple[str, Value]]:
-        for name, value in entries:
-            match self._candidates(name):
-                case []:
-                    self._unknown.append(name)
-                case [reference]:
-                    yield reference, value
-                case [first, second, *_]:
-                    raise InputError(
-                        f"{file}: {name} could be {first} or {second}. Write it in full, or choose one set with set=."
-                    )
-
-    def report(self, path: Path, *, found_any: bool) -> None:
-        if not self._unknown:
-            return
-        example = one_line(self._unknown[0])
-        if not found_any:
-            expected = self._references[0].id
-            raise InputError(
-                f"{path}: shares no id with the references: it has {example}, where they have {expected}. "
-                "Each line needs its utterance's id, and subtitles or JSON without one need it as their file's name."
-            )
-        log.warning("%s: left out %d utterances that have no reference, such as %s.", path, len(self._unknown), example)
 
 
 def _reference_finder(references: Sequence[Recording]) -> Callable[[str], list[str]]:
@@ -142,16 +145,17 @@ def _split_half(key: str) -> tuple[str, str | None]:
     return (key[: ending.start()], ending[1]) if ending else (key, None)
 
 
-def _transcript_files(path: Path) -> list[Path]:
+def _transcript_files(path: Path) -> list[TranscriptFile]:
     """List a folder's transcripts at any depth, in the order of `FORMATS`. A file stands for itself."""
     if not path.is_dir():
-        return [path]
+        return [TranscriptFile(path)]
     suffixes = [kind.suffix for kind in FORMATS.values() if kind.scored] + [FORMATS["rttm"].suffix]
-    files = [file for file in visible_files(path) if file.suffix.lower() in suffixes]
-    files = [file for file in files if file.suffix.lower() != ".json" or form_of(file) != Form.OTHER_JSON]
+    paths = [file for file in visible_files(path) if file.suffix.lower() in suffixes]
+    paths.sort(key=lambda file: suffixes.index(file.suffix.lower()))
+    files = [file for file in map(TranscriptFile, paths) if file.form != Form.OTHER_JSON]
     if not files:
         raise InputError(f"{path}: holds no transcripts.")
-    return sorted(files, key=lambda file: (suffixes.index(file.suffix.lower()), file))
+    return files
 
 
 def _merge(texts_by_file: Sequence[tuple[Path, dict[str, str]]]) -> dict[str, str]:

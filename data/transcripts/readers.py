@@ -1,37 +1,50 @@
-"""The ids and words in one file of any system's output."""
+"""The ids, words and turns in one file of any system's output."""
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ...errors import InputError
 from ..storage.text import uncompressed_name
 from .forms import Form, as_object, content_lines, form_of, json_values, own_id
-from .sessions import read_session_file, words_of
+from .sessions import Session, read_session_file, words_of
 from .subtitles import read_subtitles
 from .texts import Entry, split_lines
 
 
-def read_entries(path: Path, is_known: Callable[[str], bool] = lambda name: False) -> list[Entry]:
-    """Read a file in any form. Subtitles take their id from the file's name, and turns without words give nothing."""
-    stem = uncompressed_name(path).stem
-    match form := form_of(path):
-        case Form.SUBTITLES:
-            return [(stem, read_subtitles(path))]
-        case Form.RTTM:
-            return []
-        case Form.STM | Form.SEGLST:
-            texts = {name: session.text for name, session in read_session_file(path, form).items()}
-            return [(name, text) for name, text in texts.items() if text is not None]
-        case Form.JSON | Form.OTHER_JSON:
-            return [_json_entry(path, number, value) for number, value in enumerate(json_values(path), 1)]
-        case Form.CTM:  # a recording without words leaves no line
-            return _ctm_entries(path, content_lines(path)) or [(stem, "")]
-    if lines := content_lines(path):
-        return split_lines(path, lines, is_known)
-    return [(stem, "")] if is_known(stem) else []
+class TranscriptFile:
+    """A file in any form. Its turns are parsed once, when they are first needed."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.form = form_of(path)
+
+    @cached_property
+    def sessions(self) -> dict[str, Session]:
+        """Its turns by their sessions' ids, if its form lists any."""
+        return read_session_file(self.path, self.form)
+
+    def entries(self, is_known: Callable[[str], bool] = lambda name: False) -> list[Entry]:
+        """Read its ids and words. Subtitles take their id from the file's name, and turns alone give nothing."""
+        path = self.path
+        stem = uncompressed_name(path).stem
+        match self.form:
+            case Form.SUBTITLES:
+                return [(stem, read_subtitles(path))]
+            case Form.RTTM:
+                return []
+            case Form.STM | Form.SEGLST:
+                return [(name, text) for name, session in self.sessions.items() if (text := session.text) is not None]
+            case Form.JSON | Form.OTHER_JSON:
+                return [_json_entry(path, number, value) for number, value in enumerate(json_values(path), 1)]
+            case Form.CTM:  # a recording without words leaves no line
+                return _ctm_entries(path, content_lines(path)) or [(stem, "")]
+        if lines := list(content_lines(path)):
+            return split_lines(path, lines, is_known)
+        return [(stem, "")] if is_known(stem) else []
 
 
 def _json_entry(path: Path, number: int, value: Any) -> Entry:
@@ -47,7 +60,7 @@ def _json_entry(path: Path, number: int, value: Any) -> Entry:
         raise InputError(f"{path}: entry {number} {error}.") from error
 
 
-def _ctm_entries(path: Path, lines: Sequence[str]) -> list[Entry]:
+def _ctm_entries(path: Path, lines: Iterable[str]) -> list[Entry]:
     """Join the words of each id in order of time."""
     timed_words = defaultdict(list)
     for line in lines:

@@ -13,7 +13,7 @@ from ...records import Recording, Regions, Supervision
 from ..storage.text import iter_lines, uncompressed_name
 from .forms import SEGLST_SUFFIX, Form, as_object, json_items, json_values, own_id
 from .rttm import read_rttm
-from .texts import id_key, one_line
+from .texts import id_key, plain_line
 from .times import LATEST, read_turn
 
 _STM_EXAMPLE = "standup 1 ana 12.34 14.84 shall we begin"
@@ -86,7 +86,7 @@ def label_of(entry: Mapping[str, Any], key: str) -> str | None:
         return None
     if type(value) not in (str, int):
         raise ValueError(f'has a "{key}" that is not text')
-    return unicodedata.normalize("NFC", one_line(str(value))) or None
+    return unicodedata.normalize("NFC", plain_line(str(value))) or None
 
 
 def words_of(entry: Mapping[str, Any], *keys: str) -> str | None:
@@ -96,7 +96,7 @@ def words_of(entry: Mapping[str, Any], *keys: str) -> str | None:
         return None
     if not isinstance(entry[key], str):
         raise ValueError(f'needs its "{key}" as one text')
-    return " ".join(entry[key].split())
+    return plain_line(entry[key])
 
 
 def _without(regions: Regions, gap_start: float, gap_end: float) -> Iterator[tuple[float, float]]:
@@ -117,7 +117,7 @@ def _by_session(named: Iterable[tuple[str, Supervision]]) -> dict[str, Session]:
 
 def _stm_supervisions(path: Path) -> Iterator[tuple[str, Supervision]]:
     for number, line in enumerate(iter_lines(path), 1):
-        fields = line.split()
+        fields = plain_line(line).split()
         if not fields or fields[0].startswith(";;"):
             continue
         try:
@@ -133,7 +133,7 @@ def _stm_supervisions(path: Path) -> Iterator[tuple[str, Supervision]]:
 
 
 def _seglst_supervisions(path: Path) -> Iterator[tuple[str, Supervision]]:
-    first_keys = None
+    first_has: dict[str, bool] = {}
     for number, segment in enumerate(json_items(path), 1):
         try:
             entry = as_object(segment)
@@ -141,10 +141,9 @@ def _seglst_supervisions(path: Path) -> Iterator[tuple[str, Supervision]]:
                 raise ValueError("has no session_id")
             turn = read_turn(entry.get("start_time"), entry.get("end_time"), label_of(entry, "speaker"))
             text = words_of(entry, "words", "text")
-            keys = {"speaker", "words"} & {"words" if key == "text" else key for key in entry}
-            first_keys = keys if first_keys is None else first_keys
-            if keys != first_keys:
-                raise ValueError(f'and the first differ in whether they have "{min(keys ^ first_keys)}"')
+            for key, has_it in {"speaker": "speaker" in entry, "words": text is not None}.items():
+                if first_has.setdefault(key, has_it) != has_it:
+                    raise ValueError(f'and the first differ in whether they have "{key}"')
         except ValueError as error:
             form = "SegLST is a JSON list of objects with session_id, speaker, start_time, end_time and words"
             raise InputError(f"{path}: segment {number} {error}. {form}.") from error
@@ -175,8 +174,9 @@ def _diarised_supervisions(segments: Sequence[Any]) -> Iterator[Supervision]:
     for number, segment in enumerate(segments, 1):
         try:
             entry = as_object(segment)
-            text = words_of(entry, "text")
-            if text != "" or "start" in entry:  # our own segments have no times without words
+            if (text := words_of(entry, "text")) is None:
+                raise ValueError('has no "text"')
+            if text or "start" in entry:  # our own segments have no times without words
                 turn = read_turn(entry.get("start"), entry.get("end"), label_of(entry, "speaker"))
                 yield Supervision(turn=turn, text=text)
         except ValueError as error:

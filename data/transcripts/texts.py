@@ -18,6 +18,7 @@ Entry = tuple[str, str]
 _FINAL_ID = re.compile(r"\(([^()\s]+)\)\s*$")
 # Control characters, and those that turn round the direction of the text after them.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")  # left in output that was copied from a terminal
 _COMMENT = re.compile(r"(?:^|\s)(?:;;|#(?=\s|$))|^\s*#")
 _ID_LAST_SUFFIXES = (".trn", ".dot", ".dot_all")
 
@@ -102,6 +103,11 @@ def id_key(name: str) -> str:
 def one_line(text: str) -> str:
     """Return a text with single spaces in place of its line breaks and control characters."""
     return " ".join(_CONTROLS.sub(" ", text).split())
+
+
+def plain_line(text: str) -> str:
+    """Return `one_line` of a text without a terminal's colour codes."""
+    return one_line(_COLOUR.sub("", text))
 
 
 def by_id(path: Path, pairs: Iterable[tuple[str, Value]]) -> dict[str, tuple[str, Value]]:

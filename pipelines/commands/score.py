@@ -1,7 +1,10 @@
 """beamscribe score REF HYP [HYP...]"""
 
+import gc
 import json
 from argparse import ArgumentTypeError, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from ...backend.metrics.meeting import Collars
@@ -13,6 +16,17 @@ from .command import ANNOTATIONS, Command, Option
 from .task import corpus_selection
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Pause the garbage collector, which would take a tenth of the time to find no cycles among the words."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_without_collecting()
 def run(config: Config, arguments: Namespace) -> int:
     """Score each system against the references, and print the table or JSON."""
     settings = Settings.of(config.values)

@@ -1,3 +1,4 @@
+import json
 import unicodedata
 
 import pytest
@@ -93,3 +94,16 @@ def test_normalising_twice_changes_nothing(rng, english):
     for _ in range(300):
         once = lenient_text("".join(rng.choice(pieces, 8)), english)
         assert lenient_text(once, english) == once
+
+
+def test_whispers_normaliser_equals_that_of_transformers_with_openais_spellings(hub_model, rng):
+    from transformers.models.whisper.english_normalizer import EnglishTextNormalizer
+
+    spellings = json.loads((hub_model("openai/whisper-tiny") / "normalizer.json").read_bytes())
+    theirs = EnglishTextNormalizer(spellings)
+    ours = choose_normaliser("whisper", references("a"))
+    assert ours("Um, Mr. Vale won't pay twenty-one dollars for colour.") == "mister vale will not pay $21 for color"
+    pieces = """the cause kinda sorta dunno gonna it's we've been Dr. uh mm [laughs] (sic) café one two twenty hundred
+        thousand and a half point first oh double percent dollars cents 3 1,200 $4.50 1960s , . ?""".split()
+    for text in [" ".join(spellings), *(" ".join(rng.choice(pieces, 8)) for _ in range(500))]:
+        assert ours(text).split() == theirs(text).split(), text

@@ -34,6 +34,7 @@ def references(*ids, subset=None):
         ("hyp", "u1 Thank you. (applause)\n", {"u1": "Thank you. (applause)"}),
         ("text", "talk thanks (applause_2)\n", {"talk": "thanks (applause_2)"}),
         ("talk.txt", "talk\t(applause)\n", {"talk": "(applause)"}),
+        ("u1.txt", "u1\tscores were 1.5 2.5 today\n", {"u1": "scores were 1.5 2.5 today"}),
         ("hyp.trn", "u1 said so (talk)\n", {"talk": "u1 said so"}),
         ("hyp.txt", "said so (u1)\n(u2)\n", {"u1": "said so", "u2": ""}),
         ("hyp", "said so\t(u1)\n", {"u1": "said so"}),
