@@ -1,17 +1,12 @@
 """Writing the formats that scorers read: NIST's CTM, TRN and STM, and MeetEval's SegLST."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import replace
 
-from ...records import SpeakerTurn, Transcript
+from ...records import SpeakerTurn, Supervision, Transcript
+from .seglst import as_seglst
 from .speakers import speaker_name
 from .texts import one_line, token
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Entry:
-    turn: SpeakerTurn
-    text: str
 
 
 def write_ctm(name: str, transcript: Transcript) -> str:
@@ -30,36 +25,28 @@ def write_trn(name: str, transcript: Transcript) -> str:
 def write_stm(name: str, transcript: Transcript) -> str:
     """Return a line for each segment, and one for each turn without words."""
     lines = []
-    for entry in _entries(transcript):
+    for entry in supervisions_of(transcript):
         turn = entry.turn
-        label = "<> " if entry.text.startswith("<") else ""  # or the first word would be taken for the label
+        text = entry.text or ""
+        label = "<> " if text.startswith("<") else ""  # or the first word would be taken for the label
         fields = f"{token(name)} 1 {token(speaker_name(turn))} {turn.start:.3f} {turn.end:.3f}"
-        lines.append(f"{fields} {label}{one_line(entry.text)}".rstrip())
+        lines.append(f"{fields} {label}{one_line(text)}".rstrip())
     return "".join(f"{line}\n" for line in lines)
 
 
 def write_seglst(name: str, transcript: Transcript) -> str:
     """Return a JSON list with an object for each segment, and one for each turn without words."""
-    objects = [
-        {
-            "session_id": name,
-            "speaker": speaker_name(entry.turn),
-            "start_time": round(entry.turn.start, 3),
-            "end_time": round(entry.turn.end, 3),
-            "words": entry.text,
-        }
-        for entry in _entries(transcript)
-    ]
-    return json.dumps(objects, indent=1) + "\n"
+    return json.dumps(as_seglst(name, supervisions_of(transcript)), indent=1) + "\n"
 
 
-def _entries(transcript: Transcript) -> list[_Entry]:
+def supervisions_of(transcript: Transcript) -> list[Supervision]:
     """List the segments and the turns that none covers, so that who spoke when does not hang on the recogniser."""
-    entries = [_Entry(turn=segment.turn, text=segment.text) for segment in transcript.segments]
+    entries = [(segment.turn, segment.text) for segment in transcript.segments]
     for turn in transcript.turns:
         if not any(_share_speech(turn, segment.turn) for segment in transcript.segments):
-            entries.append(_Entry(turn=turn, text=""))
-    return sorted(entries, key=lambda entry: entry.turn.start)
+            entries.append((turn, ""))
+    named = (Supervision(turn=replace(turn, speaker=speaker_name(turn)), text=text) for turn, text in entries)
+    return sorted(named, key=lambda said: said.turn.start)
 
 
 def _share_speech(first: SpeakerTurn, second: SpeakerTurn) -> bool:
