@@ -15,7 +15,7 @@ from ..prepare.faults import Fault
 from ..prepare.selection import MicrophoneSelector
 from ..spatial.cacgmm import guided_posteriors
 from ..stft import HOP, istft, power
-from ..windows import WindowBuffer
+from ..windows import Window, WindowBuffer
 from .enhancer import EnhancedWindow, Frontend
 from .filters import Statistics, block_statistics
 from .masks import Masks
@@ -37,6 +37,11 @@ class _Turn:
     first: int
     last: int
     speaker: str
+
+    @classmethod
+    def of(cls, turn: SpeakerTurn) -> "_Turn":
+        first, last = (round(seconds * RATE / HOP) for seconds in (turn.start, turn.end))
+        return cls(first=first, last=last, speaker=str(turn.speaker))
 
     def later(self, frames: int) -> "_Turn":
         return replace(self, first=self.first + frames, last=self.last + frames)
@@ -77,11 +82,7 @@ class Separator:
 
         The buffer is read as far as they go, and nothing in it is dropped.
         """
-        frames = (
-            _Turn(first=round(turn.start * RATE / HOP), last=round(turn.end * RATE / HOP), speaker=str(turn.speaker))
-            for turn in turns
-        )
-        waiting = sorted(turn for turn in frames if turn.last > turn.first)
+        waiting = sorted(turn for turn in map(_Turn.of, turns) if turn.last > turn.first)
         earlier: list[_Turn] = []
         while waiting:
             yield NextTurn(start=waiting[0].first * HOP)
@@ -91,6 +92,13 @@ class Separator:
             later = heapq.nsmallest(32, waiting)
             yield from self._separate(group, [*earlier, *group, *later], buffer, reference, postfilter)
             earlier += group
+
+    def one_turn(
+        self, window: Window, turn: SpeakerTurn, guide: Iterable[SpeakerTurn], reference: int, postfilter: bool
+    ) -> EnhancedWindow:
+        """Separate a turn with all of a window for its context. The `guide` includes it, and both are timed in it."""
+        (separated,) = self._separate_in(window, 0, [_Turn.of(turn)], [*map(_Turn.of, guide)], reference, postfilter)
+        return separated.enhanced
 
     def _next_group(self, waiting: list[_Turn], buffer: WindowBuffer) -> list[_Turn]:
         """Take from the heap the turns that are separated together."""
@@ -118,13 +126,25 @@ class Separator:
         frames = -(-audio.samples // HOP)
         return turn.first + (frames if frames <= most else _last_pause(audio.microphones))
 
-    @torch.no_grad()
     def _separate(
         self, group: Sequence[_Turn], nearby: Sequence[_Turn], buffer: WindowBuffer, reference: int, postfilter: bool
     ) -> list[SeparatedTurn]:
         """Separate a group of turns. The `nearby` ones, which include them, are the guide."""
         first = max(group[0].first - CONTEXT, 0)
         window = buffer.read(first * HOP, (max(turn.last for turn in group) + CONTEXT) * HOP)
+        return self._separate_in(window, first, group, nearby, reference, postfilter)
+
+    @torch.no_grad()
+    def _separate_in(
+        self,
+        window: Window,
+        first: int,
+        group: Sequence[_Turn],
+        nearby: Sequence[_Turn],
+        reference: int,
+        postfilter: bool,
+    ) -> list[SeparatedTurn]:
+        """Separate them in a window that begins at frame `first`."""
         selection = self.select(window.microphones, reference)
         failed = {fault.channel for fault in selection.faults}
         channels = [channel for channel in range(window.channels) if channel not in failed]
