@@ -23,5 +23,5 @@ lint: .venv/installed-test
 	touch $@
 
 .venv/installed-test: .venv/installed
-	"$(BIN)/pip" install --quiet --constraint constraints.txt --editable ".[test,pretrained,cluster,server]"
+	"$(BIN)/pip" install --quiet --constraint constraints.txt --editable ".[test,pretrained,cluster,server,quality]"
 	touch $@
