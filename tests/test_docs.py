@@ -24,6 +24,7 @@ STAND_INS = {
     "CORPUS": "recordings",
     "tcb05cnp.z": "lm.arpa",
     "count=500": "count=1",
+    "talkers=[3,5] count=5": "talkers=1 count=1 minutes=0.1",
     "workers=4": "workers=2",
     "submitit_slurm": "submitit_local",
     "train.model=runs/acoustic": "train.survey=1 train.extractor_steps=1",
