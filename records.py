@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 RATE = 16000
 """Samples per second of all audio inside the package."""
 
+IN_STEP = 0.03
+"""Seconds by which the channels of one recorder may lag, in which sound travels 10 m."""
 REMOTE = "remote"
 """The speaker of what a loudspeaker in the room played."""
 MOST_PLAYBACK = 8
@@ -44,6 +46,24 @@ def joined(texts: Iterable[str]) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Take:
+    """A stretch of a file that was recorded without a break, and where it lies in its recording."""
+
+    start: float  # seconds of the recording
+    span: tuple[float, float]  # seconds of the file
+    drift: float = 0.0  # by which its clock runs faster than the recording's; 1e-6 is one ppm
+
+    @property
+    def end(self) -> float:
+        return self.start + (self.span[1] - self.span[0]) / (1 + self.drift)
+
+    @property
+    def is_as_recorded(self) -> bool:
+        """Whether its times in the file are those in the recording."""
+        return self.start == self.span[0] and self.drift == 0
+
+
+@dataclass(frozen=True, kw_only=True)
 class Recording:
     """One multi-channel file, or one file per microphone."""
 
@@ -59,6 +79,8 @@ class Recording:
     speech_span: Span | None = None  # of the speech images, where it is not that of the sources
     channel: int | None = None  # the only one to read, counted from 1
     check_timing: bool = False  # the sources are loose files, which may not have started together
+    separate_clocks: bool = False  # the sources may be separate recorders, and are to be aligned
+    takes: tuple[tuple[Take, ...], ...] | None = None  # of each source, once that has been done
     turns: tuple[SpeakerTurn, ...] | None = None  # where they are given, and need not be found
     supervisions: tuple[Supervision, ...] | None = None  # the reference of a session: who said what, and when
     scored: Regions | None = None  # the parts of a session that count, where not all of it does
@@ -81,6 +103,7 @@ class Report:
 
     reference: int  # the microphone, counted from 1, that was the reference for longest
     dropped: tuple[Dropped, ...] = ()
+    playback: tuple[int, ...] = ()  # the channels that held what a loudspeaker played
     snr_before: float | None = None  # dB, estimated from the masks
     snr_after: float | None = None
     gain: float = 0.0  # dB by which the whole output was lowered to keep it from clipping

@@ -91,6 +91,20 @@ def find_enhanced(path: Path, recordings: Sequence[Recording]) -> list[Recording
     return enhanced
 
 
+def without_file(recordings: Sequence[Recording], path: Path) -> list[Recording]:
+    """Leave out a file that lies among the recordings, but is neither one nor one of their microphones."""
+    unwanted = path.resolve()
+    kept = []
+    for recording in recordings:
+        rows = [row for row, source in enumerate(recording.sources) if source.resolve() != unwanted]
+        numbers = recording.numbers and tuple(recording.numbers[row] for row in rows)
+        if rows:
+            kept.append(replace(recording, sources=tuple(recording.sources[row] for row in rows), numbers=numbers))
+    if recordings and not kept:
+        raise InputError(f"{path}: cannot be both the recording and what was played during it.")
+    return kept
+
+
 def file_name(name: str) -> str:
     """Make an id from a list safe to name a file with."""
     return re.sub(r"[/\\\0]", "_", name)

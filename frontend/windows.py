@@ -140,3 +140,10 @@ class WindowBuffer:
         count = min(max(sample - self._start, 0), self._held.samples)
         self._held = self._held.cut(count)
         self._start += count
+
+    def skip_to(self, sample: int) -> None:
+        """Read on up to this sample, without holding what lies before it."""
+        while self._start + self._held.samples < sample and (window := next(self._windows, None)) is not None:
+            self._start += self._held.samples
+            self._held = window
+        self.drop_before(sample)

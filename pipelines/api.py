@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ..backend.recogniser import Adaptive, Recogniser
 from ..data.audio.output import headroom
+from ..data.audio.sources import Input
 from ..data.discovery.voices import voice_samples
 from ..errors import ConfigError
 from ..frontend.enhancement.enhancer import Frontend
@@ -25,9 +26,10 @@ from .live.stream import Stream
 from .models.profiles import open_session, save_profile
 from .models.recogniser import build_recogniser
 from .models.stages import prepare_device
+from .notices import each_said_once
 from .offline import scattered
 from .outcome import Outcome
-from .reading import Audio, Input, Reader, as_recording
+from .reading import Audio, Reader, as_playback, as_recording
 from .request import Request
 
 log = logging.getLogger("beamscribe")
@@ -72,27 +74,35 @@ class Pipeline:
         settings = Settings.of(compose([f"backend={name}", "lm=ngram"]).values)
         return build_recogniser(settings.backend, settings.recogniser_groups, self.device)
 
-    def enhance(self, audio: Audio, rate: float | None = None) -> Enhanced:
-        """Return a recording as one clean channel."""
-        outcome = successful(next(self.process([as_recording(audio, rate)], Request(audio=True))))
+    def enhance(self, audio: Audio, rate: float | None = None, *, playback: Audio | None = None) -> Enhanced:
+        """Return a recording as one clean channel. `playback` is what a loudspeaker played, if no channel holds it."""
+        request = Request(audio=True, playback=as_playback(playback, rate))
+        outcome = successful(next(self.process([as_recording(audio, rate)], request)))
         assert outcome.audio is not None
         samples = outcome.audio.read()
         samples *= headroom(outcome.audio.peak)
         report = {field.name: getattr(outcome.report, field.name) for field in fields(Report)}
         return Enhanced(audio=samples, rate=outcome.audio.rate, **report)
 
-    def start(self, audio: Audio, rate: float | None = None) -> Run:
+    def start(self, audio: Audio, rate: float | None = None, *, playback: Audio | None = None) -> Run:
         """Enhance a recording whose output is too long to hold."""
-        enhancement = self.offline.enhance(as_recording(audio, rate), Request(audio=True))
+        request = Request(audio=True, playback=as_playback(playback, rate))
+        with each_said_once():
+            enhancement = self.offline.enhance(as_recording(audio, rate), request)
         return Run(blocks=self.offline.render(enhancement), rate=enhancement.reading.output_rate)
 
-    def diarize(self, audio: Audio, rate: float | None = None, voices: File | None = None) -> tuple[SpeakerTurn, ...]:
+    def diarize(
+        self, audio: Audio, rate: float | None = None, voices: File | None = None, *, playback: Audio | None = None
+    ) -> tuple[SpeakerTurn, ...]:
         """Return who speaks when, in order of the turns' starts. `voices` is a folder of samples to name them by."""
-        return self.offline.diarise(as_recording(audio, rate), Request(turns=True, voices=self.enrol(voices)))
+        request = Request(turns=True, voices=self.enrol(voices), playback=as_playback(playback, rate))
+        return self.offline.diarise(as_recording(audio, rate), request)
 
-    def separate(self, audio: Audio, rate: float | None = None, voices: File | None = None) -> Separated:
+    def separate(
+        self, audio: Audio, rate: float | None = None, voices: File | None = None, *, playback: Audio | None = None
+    ) -> Separated:
         """Return a track for each speaker, as long as the recording."""
-        request = Request(tracks=True, turns=True, voices=self.enrol(voices))
+        request = Request(tracks=True, turns=True, voices=self.enrol(voices), playback=as_playback(playback, rate))
         outcome = successful(next(self.process([as_recording(audio, rate)], request)))
         tracks = {speaker: track.read() * headroom(track.peak) for speaker, track in outcome.tracks.items()}
         rate = next((track.rate for track in outcome.tracks.values()), RATE)
@@ -107,10 +117,17 @@ class Pipeline:
         }
 
     def transcribe(
-        self, audio: Audio, rate: float | None = None, profile: File | None = None, voices: File | None = None
+        self,
+        audio: Audio,
+        rate: float | None = None,
+        profile: File | None = None,
+        voices: File | None = None,
+        *,
+        playback: Audio | None = None,
     ) -> Transcript:
         """Return who said what in a recording. `voices` is a folder of samples to name the speakers by."""
-        return self._transcribe([audio], rate, profile, Request(words=True, voices=self.enrol(voices)))[0]
+        request = Request(words=True, voices=self.enrol(voices), playback=as_playback(playback, rate))
+        return self._transcribe([audio], rate, profile, request)[0]
 
     def transcribe_speaker(
         self, recordings: Sequence[Audio], rate: float | None = None, profile: File | None = None
@@ -180,21 +197,21 @@ def load(*overrides: str, config_dir: File | None = None) -> Pipeline:
 _default = lru_cache(1)(load)
 
 
-def enhance(audio: Audio, rate: float | None = None) -> Enhanced:
+def enhance(audio: Audio, rate: float | None = None, *, playback: Audio | None = None) -> Enhanced:
     """Return a recording as one clean 16 kHz channel, with the default settings."""
-    return _default().enhance(audio, rate)
+    return _default().enhance(audio, rate, playback=playback)
 
 
-def transcribe(audio: Audio, rate: float | None = None) -> Transcript:
+def transcribe(audio: Audio, rate: float | None = None, *, playback: Audio | None = None) -> Transcript:
     """Return a recording's words, with the default settings."""
-    return _default().transcribe(audio, rate)
+    return _default().transcribe(audio, rate, playback=playback)
 
 
-def diarize(audio: Audio, rate: float | None = None) -> tuple[SpeakerTurn, ...]:
+def diarize(audio: Audio, rate: float | None = None, *, playback: Audio | None = None) -> tuple[SpeakerTurn, ...]:
     """Return who speaks when in a recording, with the default settings."""
-    return _default().diarize(audio, rate)
+    return _default().diarize(audio, rate, playback=playback)
 
 
-def separate(audio: Audio, rate: float | None = None) -> Separated:
+def separate(audio: Audio, rate: float | None = None, *, playback: Audio | None = None) -> Separated:
     """Return a track for each of a recording's speakers, with the default settings."""
-    return _default().separate(audio, rate)
+    return _default().separate(audio, rate, playback=playback)

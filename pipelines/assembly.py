@@ -7,6 +7,8 @@ import torch
 
 from ..frontend.diarisation.vad import SpeechDetector
 from ..frontend.enhancement.blocks import BlockEnhancer
+from ..frontend.enhancement.enhancer import Frontend
+from ..frontend.enhancement.filters import ReferenceMicrophone
 from ..frontend.enhancement.guided import Separator
 from ..frontend.enhancement.outside import OutsideSeparator
 from ..frontend.networks.voices import VoiceNetwork
@@ -42,6 +44,7 @@ def build_offline(settings: Settings, device: torch.device) -> Offline:
         output_rate=settings.output.rate,
         speech_images=settings.oracle_masks,
         device=device,
+        playback=settings.playback_channels,
     )
     select = MicrophoneSelector(detector=detector, check=settings.check)
     guide = replace(detector, load_network=partial(load_masks, settings.masks.get("model", settings.speech_model)))
@@ -55,6 +58,7 @@ def build_offline(settings: Settings, device: torch.device) -> Offline:
     least, most = settings.speaker_range
     diariser = build_plugin("diariser", settings.diariser, "diariser", device) if settings.diariser else None
     separator = Separator(frontend=frontend, select=select, detector=guide, longest=change_points.longest_block)
+    remote_cutter = replace(separator, frontend=Frontend(ReferenceMicrophone())) if settings.keeps_remote() else None
     if settings.separator:
         plugin = build_plugin("separator", settings.separator, "separator", device)
         separator = OutsideSeparator(**vars(separator), plugin=plugin)
@@ -63,6 +67,7 @@ def build_offline(settings: Settings, device: torch.device) -> Offline:
         find_speakers=SpeakerFinder(load_observer=load_observer, least=least, most=most, plugin=diariser),
         enhancer=BlockEnhancer(frontend=frontend, change_points=change_points, select=select),
         separator=separator,
+        remote_cutter=remote_cutter,
         detector=detector,
         loudness=settings.output.loudness,
     )

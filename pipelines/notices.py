@@ -2,9 +2,10 @@
 
 import logging
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
-from ..records import Report, Segment, SpeakerTurn
+from ..records import Report, Segment, SpeakerTurn, Take
 
 log = logging.getLogger("beamscribe")
 _LEAST_MISSED = 1.5  # seconds of unbroken speech without a word, from which it is reported
@@ -15,6 +16,40 @@ def notify(name: str, notices: Sequence[str]) -> None:
     """Log each notice under its recording's name."""
     for notice in notices:
         log.info("%s: %s", name, notice)
+
+
+@contextmanager
+def each_said_once() -> Iterator[None]:
+    """Drop the notices that repeat, as those of a file do each time that it is read."""
+    said: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        before = len(said)
+        said.add(record.getMessage())
+        return len(said) > before
+
+    log.addFilter(is_new)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_new)
+
+
+def playback_notices(numbers: Sequence[int]) -> list[str]:
+    """Name the channels that were found to hold playback."""
+    channels = f"channel{'s' if len(numbers) > 1 else ''} {', '.join(map(str, numbers))}"
+    return [f"took {channels} for what a loudspeaker played, and cancelled its echo (playback=none does not)."]
+
+
+def clock_notices(names: Sequence[str], recorders: Sequence[Sequence[Take]]) -> list[str]:
+    """Give each recorder's offset and drift, and those with which it resumed after each pause."""
+    notices = []
+    for name, takes in zip(names, recorders, strict=True):
+        for take in takes:
+            verb = "starts" if take is takes[0] else "resumes"
+            ppm = round(1e6 * take.drift, 1) + 0  # which leaves no negative zero
+            notices.append(f"{name} {verb} at an offset of {take.start:.3f} s, with a drift of {ppm:+.1f} ppm.")
+    return notices
 
 
 def fault_notices(report: Report) -> list[str]:

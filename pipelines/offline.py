@@ -1,5 +1,6 @@
 """The way of a recording through the stages: read, diarise, enhance or separate, render, recognise."""
 
+import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -7,22 +8,25 @@ import numpy as np
 import torch
 
 from ..backend.recogniser import Adaptive, Recogniser
+from ..data.audio.sources import Input
 from ..errors import InputError
 from ..frontend.diarisation.vad import SpeechDetector
 from ..frontend.enhancement.blocks import BlockEnhancer, EnhancedBlock
 from ..frontend.enhancement.guided import Separator
 from ..frontend.enhancement.mixdown import faded, mix_down
 from ..frontend.windows import WindowBuffer
-from ..records import RATE, Recording, Segment, SpeakerTurn, Utterance
-from .notices import fault_notices, notify
+from ..records import RATE, REMOTE, Recording, Segment, SpeakerTurn, Utterance
+from .notices import each_said_once, fault_notices, notify
 from .outcome import Draft, Outcome, Speech
 from .progress import track_audio
-from .reading import Input, Reader, Reading
+from .reading import Reader, Reading, Surveyed
 from .recognition import Batcher
+from .remote import matching_gain, split_given, with_remote_turns
 from .rendering import Renderer
 from .request import Request
 from .speakers import SpeakerFinder
 from .summary import Summary
+from .survey import survey
 
 _GOLDEN = 0.6180339887
 _MOST_SPOOLS = 200  # that may wait for a batch; each can hold a file open
@@ -31,17 +35,42 @@ _JOINED_PAUSE = 0.5  # seconds within which a speaker's given turns are separate
 
 
 @dataclass(frozen=True, kw_only=True)
+class Cast:
+    """The turns of the people in the room, and of what its loudspeaker played."""
+
+    room: tuple[SpeakerTurn, ...]
+    remote: tuple[SpeakerTurn, ...] = ()
+    are_given: bool = False
+
+    @property
+    def turns(self) -> tuple[SpeakerTurn, ...]:
+        return tuple(heapq.merge(self.room, self.remote, key=lambda turn: turn.start))
+
+    @property
+    def has_one_in_room(self) -> bool:
+        """Whether at most one person speaks in the room."""
+        return len({turn.speaker for turn in self.room}) <= 1
+
+
+@dataclass(frozen=True, kw_only=True)
 class Enhancement:
     """A recording whose speakers are known, and whose enhanced blocks can be read once."""
 
+    surveyed: Surveyed
     reading: Reading
-    turns: tuple[SpeakerTurn, ...]  # empty if nobody speaks, or if there is known to be one speaker
+    cast: Cast
     blocks: Iterator[EnhancedBlock]
 
     @property
+    def turns(self) -> tuple[SpeakerTurn, ...]:
+        """Everybody's turns. There are none if nobody speaks, or if there is known to be one speaker."""
+        return self.cast.turns
+
+    @property
     def speakers(self) -> list[str]:
-        """The speakers, in the order in which they first speak."""
-        return list(dict.fromkeys(str(turn.speaker) for turn in self.turns))
+        """The speakers whom its speech can have."""
+        room = [str(turn.speaker) for turn in self.cast.room] or [_FIRST_SPEAKER]
+        return list(dict.fromkeys([*room, *(str(turn.speaker) for turn in self.cast.remote)]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,34 +81,65 @@ class Offline:
     find_speakers: SpeakerFinder
     enhancer: BlockEnhancer
     separator: Separator
+    remote_cutter: Separator | None  # cuts the playback into turns and leaves it as it is; None drops it
     detector: SpeechDetector
     loudness: float | None
 
     def diarise(self, recording: Input, request: Request) -> tuple[SpeakerTurn, ...]:
         """Return a recording's turns: those that it comes with, or else those that a pass over it finds."""
-        if isinstance(recording, Recording) and recording.turns is not None:
-            return _within(recording.turns, self.reader.start, self.reader.end)
-        find_speakers = replace(self.find_speakers, least=1, most=1) if request.one_speaker else self.find_speakers
-        if find_speakers.most == 1 and not request.turns and not request.voices:
-            return ()
-        reading = replace(self.reader, output_rate=RATE, speech_images=False)(recording)
-        return find_speakers(reading, request.voices, request.spool_folder, request.progress)
+        with each_said_once():
+            return self._cast(survey(recording, self.reader, request), request).turns
 
     def enhance(self, recording: Input, request: Request) -> Enhancement:
         """Diarise a recording, and begin to enhance it. Several speakers are separated and mixed down again."""
-        reading = self.reader(recording)
-        turns = self.diarise(recording, request)
-        are_given = isinstance(recording, Recording) and recording.turns is not None
-        if are_given or len({turn.speaker for turn in turns}) > 1:
+        surveyed = survey(recording, self.reader, request)
+        reading = self.reader(surveyed)
+        cast = self._cast(surveyed, request)
+        if cast.are_given or not cast.has_one_in_room:
             buffer = WindowBuffer(reading.windows)
-            guide = _shifted(_joined(turns), -reading.offset)
+            guide = _shifted(_joined(cast.room), -reading.offset)
             separated = self.separator(buffer, guide, reading.reference, postfilter=request.audio or request.tracks)
             blocks = mix_down(separated, buffer, reading.reference)
         else:
             blocks = self.enhancer(reading.windows, reading.reference)
+        if surveyed.playback is not None and self.remote_cutter is not None:
+            buffer = WindowBuffer(self.reader.read_remote(surveyed, reading).windows)
+            remote = self.remote_cutter(buffer, _shifted(_joined(cast.remote), -reading.offset), 0, postfilter=False)
+            blocks = with_remote_turns(blocks, remote, buffer, len(reading.numbers))
+            reading = replace(reading, remote=self._remote_audio(surveyed, cast, reading.scale * RATE))
         if request.progress:
             blocks = track_audio(blocks, reading.name, reading.seconds, lambda block: len(block.audio) / RATE)
-        return Enhancement(reading=reading, turns=turns, blocks=blocks)
+        return Enhancement(surveyed=surveyed, reading=reading, cast=cast, blocks=blocks)
+
+    def _cast(self, surveyed: Surveyed, request: Request) -> Cast:
+        """Find the turns in the playback, and then those in the room."""
+        recording = surveyed.recording
+        given = recording.turns if isinstance(recording, Recording) else None
+        reader = replace(self.reader, output_rate=RATE, speech_images=False)
+        keeps_remote = self.remote_cutter is not None
+        one_speaker = replace(self.find_speakers, least=1, most=1)
+        remote: tuple[SpeakerTurn, ...] = ()
+        if surveyed.playback is not None and (keeps_remote or given is not None):
+            played = one_speaker(reader.read_remote(surveyed, reader(surveyed)), {}, request.spool_folder, False)
+            remote = tuple(replace(turn, speaker=REMOTE) for turn in played)
+        if given is not None:
+            room = _within(given, reader.start, reader.end)
+            room, remote = split_given(room, remote) if remote else (room, ())
+            return Cast(room=room, remote=remote if keeps_remote else (), are_given=True)
+        find_speakers = one_speaker if request.one_speaker else self.find_speakers
+        if find_speakers.most == 1 and not request.turns and not request.voices and not remote:
+            return Cast(room=())
+        if surveyed.playback is not None:  # the user may have counted the remote side
+            find_speakers = replace(find_speakers, least=max(find_speakers.least - 1, 1))
+        room = find_speakers(reader(surveyed), request.voices, request.spool_folder, request.progress)
+        return Cast(room=room, remote=remote)
+
+    def _remote_audio(self, surveyed: Surveyed, cast: Cast, rate: int) -> Iterator[np.ndarray]:
+        """Yield the playback as one channel, as loud as the room's talkers."""
+        room, remote = (_shifted(turns, -self.reader.start) for turns in (cast.room, cast.remote))
+        gain = matching_gain(self.reader.open(surveyed), room, self.reader.open_playback(surveyed), remote)
+        for block in self.reader.open_playback(surveyed, rate).blocks:
+            yield gain * block.mean(0, keepdims=True)
 
     @torch.no_grad()
     def find_speech(
@@ -101,7 +161,7 @@ class Offline:
         stretches = self.detector.stretches(self.detector.probability(block.audio, block.speech_probability))
         if not stretches:
             return None
-        speaker = enhancement.turns[0].speaker if enhancement.turns else _FIRST_SPEAKER
+        speaker = enhancement.speakers[0]
         turn = SpeakerTurn(start=offset, end=offset + len(block.audio) / RATE, speaker=speaker)
         unfiltered = block.unfiltered if recogniser and recogniser.shuns_postfilter else None
         return Speech(
@@ -136,19 +196,22 @@ class Offline:
         drafts: dict[int, Draft | Exception] = {}
         for index, recording in enumerate(recordings):
             try:
-                enhancement = self.enhance(recording, request)
-                draft = drafts[index] = Draft(enhancement.reading, enhancement.turns, request, self.loudness)
-                batchers = dict.fromkeys(enhancement.speakers or [_FIRST_SPEAKER], batcher)
-                if adaptive is not None and len(batchers) > 1:
-                    batchers = {speaker: Batcher[int](adaptive.session(), request.best) for speaker in batchers}
-                for block in enhancement.blocks:
-                    speech = self.find_speech(block, enhancement, recogniser) if batcher or draft.needs_speech else None
-                    draft.add(block, speech)
-                    if speech and (own := batchers[str(speech.utterance.turn.speaker)]):
-                        _file(own.push(index, speech.utterance), drafts)
-                for own in batchers.values():
-                    if own and own is not batcher:
-                        _file(own.flush(), drafts)
+                with each_said_once():
+                    enhancement = self.enhance(recording, request)
+                    draft = drafts[index] = Draft(enhancement.reading, enhancement.turns, request, self.loudness)
+                    batchers = dict.fromkeys(enhancement.speakers, batcher)
+                    if adaptive is not None:  # the only person in the room keeps the session that was handed in
+                        others = enhancement.speakers[1:] if enhancement.cast.has_one_in_room else enhancement.speakers
+                        batchers |= {speaker: Batcher[int](adaptive.session(), request.best) for speaker in others}
+                    needs_speech = batcher is not None or draft.needs_speech
+                    for block in enhancement.blocks:
+                        speech = self.find_speech(block, enhancement, recogniser) if needs_speech else None
+                        draft.add(block, speech)
+                        if speech and (own := batchers[str(speech.utterance.turn.speaker)]):
+                            _file(own.push(index, speech.utterance), drafts)
+                    for own in batchers.values():
+                        if own and own is not batcher:
+                            _file(own.flush(), drafts)
             except (InputError, OSError) as error:
                 drafts[index] = error
             crowded = request.audio and len(drafts) >= _MOST_SPOOLS

@@ -1,8 +1,9 @@
 """From whatever a caller hands in to the windows that the front-end takes."""
 
+import itertools
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -12,12 +13,14 @@ import torch
 from torch import Tensor
 
 from ..data.audio.files import AudioFile
-from ..data.audio.samples import side_by_side
-from ..data.audio.sources import Source, open_array, open_file, open_recording, speech_of
+from ..data.audio.samples import BlockReader, resample, side_by_side
+from ..data.audio.sources import Input, Samples, Source, open_input, speech_of
+from ..data.audio.takes import on_timeline
 from ..data.inputs import find_inputs
 from ..errors import InputError
+from ..frontend.prepare.echo.windows import cancel_echo, treble_gain
 from ..frontend.windows import Window
-from ..records import RATE, Recording
+from ..records import RATE, Recording, Span, Take
 from .config.settings import Track
 
 Audio = np.ndarray | Tensor | str | os.PathLike[str] | list[str] | list[Path] | BinaryIO | Recording
@@ -27,15 +30,20 @@ _MOST_SCALE = 6  # 96 kHz
 
 
 @dataclass(frozen=True, kw_only=True)
-class Samples:
-    """A recording in memory, shaped (channel, sample)."""
+class Playback:
+    """What a loudspeaker played during a recording: some of its channels, or a file and where that lies in it."""
 
-    audio: object
-    rate: float
+    numbers: tuple[int, ...] = ()
+    file: Input | None = None
+    takes: tuple[Take, ...] = ()
 
 
-Input = Recording | Samples | AudioFile
-"""A recording in files, in memory, or in a file object."""
+@dataclass(frozen=True, kw_only=True)
+class Surveyed:
+    """A recording whose recorders are aligned, and whose playback is known."""
+
+    recording: Input
+    playback: Playback | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +58,9 @@ class Reading:
     windows: Iterator[Window]
     output_rate: int
     scale: int  # the output is made at this many times 16 kHz
+    playback: tuple[int, ...] = ()  # the channels that held it
+    has_absences: bool = False  # its microphones are separate recorders, which need not all run at once
+    remote: Iterator[np.ndarray] | None = None  # (1, sample) at the output's scale, to be mixed into it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +74,7 @@ class Reader:
     output_rate: int | str
     speech_images: bool  # whether the front-end needs them
     device: torch.device
+    playback: tuple[int, ...] | None = ()  # channels; None is those that are found
 
     @classmethod
     def of_everything(cls, device: torch.device) -> "Reader":
@@ -70,45 +82,78 @@ class Reader:
         track = Track(name="any", microphones=None, reference=None)
         return cls(channels=None, track=track, start=0, end=None, output_rate=RATE, speech_images=False, device=device)
 
-    def __call__(self, recording: Input) -> Reading:
-        source = self.open(recording)
+    def __call__(self, surveyed: Surveyed | Input) -> Reading:
+        """Open the microphones, without the echo of any playback that a survey has found."""
+        if not isinstance(surveyed, Surveyed):
+            surveyed = Surveyed(recording=surveyed)
+        recording = surveyed.recording
+        source = self.open(surveyed)
         output_rate = round(source.rate) if self.output_rate == "input" else int(self.output_rate)
         scale = min(math.ceil(min(output_rate, source.rate) / RATE), _MOST_SCALE)
         if self.speech_images:
             if not isinstance(recording, Recording) or not recording.speech_images:
                 where = "a manifest's \"speech\" or CHiME-4's isolated_ext"
                 raise InputError(f"{source.name}: masks=oracle needs the speech alone, as in {where}.")
-            windows = self._with_images(source, self.open(speech_of(recording)))
+            windows = self._with_images(source, self.select(self.open_all(speech_of(recording))))
         else:
-            windows = (Window(microphones=self._tensor(block)) for block in source.blocks)
-        if scale > 1:
-            windows = self._with_wideband(windows, self.open(recording, scale * RATE), scale)
+            windows = self._windows(source.blocks)
+        wideband = self.open(surveyed, scale * RATE).blocks if scale > 1 else None
+        if surveyed.playback is not None:
+            playback = BlockReader(self.open_playback(surveyed).blocks)
+            pairs = cancel_echo(windows, lambda count: self._tensor(playback.read_padded(count)))
+            if wideband is not None:
+                pairs, same_pairs = itertools.tee(pairs)
+                wideband = _without_echo(wideband, same_pairs, scale)
+            windows = (replace(window, microphones=cancelled) for window, cancelled in pairs)
         return Reading(
             name=source.name,
             numbers=source.numbers,
             reference=self.reference_among(source.numbers),
             offset=self.start,
             seconds=source.seconds,
-            windows=windows,
+            windows=windows if wideband is None else self._with_wideband(windows, wideband, scale),
             output_rate=output_rate,
             scale=scale,
+            playback=surveyed.playback.numbers if surveyed.playback else (),
+            has_absences=isinstance(recording, Recording) and recording.takes is not None,
         )
 
-    def open(self, recording: Input, rate: int = RATE) -> Source:
-        """Open a recording as blocks of samples at `rate`."""
-        if isinstance(recording, Samples):
-            return self.select(open_array(recording.audio, recording.rate, (self.start, self.end), rate))
-        if isinstance(recording, AudioFile):
-            return self.select(open_file(recording, (self.start, self.end), rate))
-        first, last = recording.span
-        ends = [end for end in (last, None if self.end is None else first + self.end) if end is not None]
-        span = first + self.start, min(ends, default=None)
-        return self.select(open_recording(replace(recording, span=span), rate))
+    def read_remote(self, surveyed: Surveyed, room: Reading) -> Reading:
+        """Open the playback as one channel, for as long as the `room` is recorded."""
+        blocks = (block.mean(0, keepdims=True) for block in self.open_playback(surveyed).blocks)
+        return replace(room, numbers=(1,), reference=0, windows=self._windows(blocks), output_rate=RATE, scale=1)
 
-    def select(self, source: Source) -> Source:
+    def open_all(self, recording: Input, rate: int = RATE) -> Source:
+        """Open all channels of a recording as blocks of samples at `rate`."""
+        return open_input(recording, (self.start, self.end), rate)
+
+    def open(self, surveyed: Surveyed, rate: int = RATE) -> Source:
+        """Open the microphones, as they were recorded."""
+        return self.select(
+            self.open_all(surveyed.recording, rate), surveyed.playback.numbers if surveyed.playback else ()
+        )
+
+    def open_playback(self, surveyed: Surveyed, rate: int = RATE) -> Source:
+        """Open what the loudspeaker played, on the recording's timeline."""
+        playback = surveyed.playback
+        assert playback is not None
+        if (file := playback.file) is None:
+            return self.open_all(surveyed.recording, rate).select(playback.numbers)
+
+        def read(span: Span) -> Iterator[np.ndarray]:
+            return open_input(file, span, rate).blocks
+
+        source = open_input(file)
+        blocks = on_timeline(read, len(source.numbers), playback.takes, (self.start, self.end), rate)
+        return replace(source, blocks=blocks)
+
+    def select(self, source: Source, playback: Sequence[int] = ()) -> Source:
         """Keep the microphones that `channels` names, and refuse a number of them that `track` does not allow."""
-        if self.channels is not None:
-            source = source.select(self.channels)
+        if self.channels is not None or playback:
+            microphones = [number for number in self.channels or source.numbers if number not in playback]
+            if not microphones:
+                raise InputError(f"{source.name}: playback={list(playback)} leaves no microphone.")
+            source = source.select(microphones)
         wanted = self.track.microphones
         found = len(source.numbers)
         if wanted is not None and wanted != found:
@@ -123,6 +168,9 @@ class Reader:
     def _tensor(self, block: np.ndarray) -> Tensor:
         return torch.from_numpy(block).to(self.device)
 
+    def _windows(self, blocks: Iterable[np.ndarray]) -> Iterator[Window]:
+        return (Window(microphones=self._tensor(block)) for block in blocks)
+
     def _with_images(self, source: Source, images: Source) -> Iterator[Window]:
         if len(images.numbers) != len(source.numbers):
             counts = f"{len(source.numbers)} channels, but its speech alone has {len(images.numbers)}"
@@ -131,20 +179,33 @@ class Reader:
             microphones, speech = self._tensor(block).chunk(2)
             yield Window(microphones=microphones, speech_images=speech)
 
-    def _with_wideband(self, windows: Iterator[Window], wideband: Source, scale: int) -> Iterator[Window]:
-        held = np.zeros((len(wideband.numbers), 0), np.float32)
+    def _with_wideband(self, windows: Iterator[Window], blocks: Iterator[np.ndarray], scale: int) -> Iterator[Window]:
+        wideband = BlockReader(blocks)
         last = None
         for last in windows:
-            while held.shape[1] < scale * last.samples and (block := next(wideband.blocks, None)) is not None:
-                held = np.concatenate([held, block], 1)
-            own, held = np.split(held, [scale * last.samples], 1)
-            yield replace(last, wideband=self._tensor(own), scale=scale)
+            yield replace(last, wideband=self._tensor(wideband.read(scale * last.samples)), scale=scale)
         # The length at 16 kHz is rounded, and may leave a few of the wide band's samples over.
-        rest = np.concatenate([held, *wideband.blocks], 1)
+        rest = wideband.read(scale * RATE)
         if last is not None and rest.shape[1]:
             zeros = torch.zeros(last.channels, math.ceil(rest.shape[1] / scale), device=self.device)
             images = None if last.speech_images is None else zeros
             yield Window(microphones=zeros, speech_images=images, wideband=self._tensor(rest), scale=scale)
+
+
+def _without_echo(
+    wideband: Iterator[np.ndarray], pairs: Iterable[tuple[Window, Tensor]], scale: int
+) -> Iterator[np.ndarray]:
+    """Give the wide band the cancelled microphones below 8 kHz, and turn it down above while that is echo."""
+
+    def corrections() -> Iterator[np.ndarray]:
+        for window, cancelled in pairs:
+            gain = treble_gain(window.microphones, cancelled)
+            yield torch.cat([1 - gain, cancelled - gain * window.microphones]).T.cpu().numpy()
+
+    upsampled = BlockReader(resample(corrections(), RATE, scale * RATE))
+    for block in wideband:
+        removed, added = np.split(upsampled.read_padded(block.shape[1]), [1])
+        yield (1 - removed) * block + added
 
 
 def as_recording(audio: Audio, rate: float | None) -> Input:
@@ -164,6 +225,16 @@ def as_recording(audio: Audio, rate: float | None) -> Input:
     if rate is not None:
         raise InputError(f"{paths[0]}: a file has its own rate; leave rate out.")
     return one_recording(paths, join=len(paths) > 1)
+
+
+def as_playback(audio: Audio | None, rate: float | None) -> Input | None:
+    """Do the same for what was played. Its samples are at the recording's `rate`, and its files at their own."""
+    if audio is None:
+        return None
+    are_samples = isinstance(audio, np.ndarray | Tensor)
+    if are_samples and rate is None:
+        raise InputError("playback: samples are taken at the rate of the audio's samples. Beside a file, give a file.")
+    return as_recording(audio, rate if are_samples else None)
 
 
 def as_array(audio: object) -> object:

@@ -38,15 +38,25 @@ class Summary:
 
     def report(self) -> Report:
         """Sum up the blocks so far."""
-        dropped = [fault for fault in self._dropped if not self._was_listening(fault)]
+        dropped = [fault for fault in self._dropped if not self._was_listening(fault) and not self._was_absent(fault)]
         before, after = (_snr(speech, noise) for speech, noise in self._energies)
         longest = self._samples_as_reference.most_common(1)
         reference = longest[0][0] if longest else self._reading.numbers[0]
-        return Report(reference=reference, dropped=tuple(dropped), snr_before=before, snr_after=after)
+        return Report(
+            reference=reference,
+            dropped=tuple(dropped),
+            playback=self._reading.playback,
+            snr_before=before,
+            snr_after=after,
+        )
 
     def _was_listening(self, fault: Dropped) -> bool:
         """Say whether a channel was only quiet. One that has carried speech alone belongs to a person."""
         return fault.channel in self._solo and fault.reason in IDLE_REASONS
+
+    def _was_absent(self, fault: Dropped) -> bool:
+        """Say whether a recorder was only not running."""
+        return self._reading.has_absences and fault.reason in ("silent", "dropout")
 
     def _add_fault(self, new: Dropped) -> None:
         for index, old in reversed(list(enumerate(self._dropped))):

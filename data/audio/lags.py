@@ -4,9 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ...records import RATE
+from ...records import IN_STEP, RATE
 
-IN_STEP = 0.03  # seconds, in which sound travels 10 m
 _OPENING = 20 * RATE  # samples that are compared
 _CLEAR_PEAK = 15  # standard deviations; unrelated audio stays under 8
 _DEVIATIONS_PER_MEDIAN = 1.48  # of the magnitude of Gaussian noise

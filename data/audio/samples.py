@@ -128,6 +128,33 @@ def side_by_side(streams: Iterable[Iterator[np.ndarray]]) -> Iterator[np.ndarray
             held[shortest] = block
 
 
+class BlockReader:
+    """Cuts a stream of (channel, sample) blocks anew."""
+
+    def __init__(self, blocks: Iterable[np.ndarray]) -> None:
+        self._blocks = iter(blocks)
+        self._held: np.ndarray | None = None
+
+    def read(self, count: int) -> np.ndarray:
+        """Return the next samples, or fewer at the end of the stream."""
+        parts = [next(self._blocks) if self._held is None else self._held]
+        missing = count - parts[0].shape[1]
+        while missing > 0 and (block := next(self._blocks, None)) is not None:
+            parts.append(block)
+            missing -= block.shape[1]
+        wanted, self._held = np.split(parts[0] if len(parts) == 1 else np.concatenate(parts, 1), [count], 1)
+        return wanted
+
+    def read_padded(self, count: int) -> np.ndarray:
+        """Return the next samples, with silence past the end of the stream."""
+        return _first_samples(self.read(count), count)
+
+    def stretches(self, count: int) -> Iterator[np.ndarray]:
+        """Yield the rest, this many samples at a time."""
+        while (stretch := self.read(count)).shape[1]:
+            yield stretch
+
+
 def _first_samples(block: np.ndarray, count: int) -> np.ndarray:
     missing = count - block.shape[1]
     return np.pad(block, ((0, 0), (0, missing))) if missing > 0 else block[:, :count]

@@ -4,16 +4,18 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...errors import InputError
-from ...records import RATE, Recording, Span
+from ...records import IN_STEP, RATE, Recording, Span, Take
 from .files import AudioFile
-from .lags import IN_STEP, channel_lags, opening
+from .lags import channel_lags, opening
 from .samples import check_array, check_shape, checked_frames, cut_span, resample, side_by_side
+from .takes import on_timeline
 
 log = logging.getLogger("beamscribe")
 _ARRAY_BLOCK = 2**16  # samples
@@ -41,11 +43,34 @@ class Source:
         return replace(self, numbers=tuple(wanted), blocks=(block[rows] for block in self.blocks))
 
 
+@dataclass(frozen=True, kw_only=True)
+class Samples:
+    """A recording in memory, shaped (channel, sample)."""
+
+    audio: object
+    rate: float
+
+
+Input = Recording | Samples | AudioFile
+"""A recording in files, in memory, or in a file object."""
+
+
+def open_input(recording: Input, span: Span = (0, None), target: int = RATE) -> Source:
+    """Open a span of any kind of recording, counted from that recording's own start."""
+    if isinstance(recording, Samples):
+        return open_array(recording.audio, recording.rate, span, target)
+    if isinstance(recording, AudioFile):
+        return open_file(recording, span, target)
+    first, last = recording.span
+    ends = [end for end in (last, None if span[1] is None else first + span[1]) if end is not None]
+    return open_recording(replace(recording, span=(first + span[0], min(ends, default=None))), target)
+
+
 def open_recording(recording: Recording, target: int = RATE) -> Source:
     """Open a recording's files, to be read at the rate `target`."""
     files = [AudioFile(path) for path in recording.sources]
-    name = files[0].name if len(files) == 1 else str(recording.sources[0].parent / recording.id)
-    source = _open_files(name, files, recording.span, target)
+    name = files[0].name if len(files) == 1 else name_of(recording)
+    source = _open_files(name, files, recording.span, target, recording.takes)
     if recording.numbers:
         if crowded := [file for file in files if file.channels > 1]:
             raise InputError(f"{crowded[0].name}: is named as one microphone, but has {crowded[0].channels} channels.")
@@ -58,6 +83,12 @@ def open_recording(recording: Recording, target: int = RATE) -> Source:
             raise InputError(f"{name}: has channels 0 to {last}, but {recording.id} asks for {recording.channel - 1}.")
         source = source.select([recording.channel])
     return source
+
+
+def name_of(recording: Recording) -> str:
+    """Name a recording of several files in messages: by its folder, if it is named after that."""
+    folder = recording.sources[0].parent
+    return str(folder if folder.name == recording.id else folder / recording.id)
 
 
 def open_file(file: AudioFile, span: Span = (0, None), target: int = RATE) -> Source:
@@ -93,16 +124,28 @@ def first_channels(files: Sequence[AudioFile]) -> np.ndarray:
     return opening(side_by_side((block[:1] for block in file.blocks()) for file in files))
 
 
-def _open_files(name: str, files: Sequence[AudioFile], span: Span, target: int) -> Source:
+def _open_files(
+    name: str, files: Sequence[AudioFile], span: Span, target: int, takes: Sequence[Sequence[Take]] | None = None
+) -> Source:
     channels = sum(file.channels for file in files)
     check_shape(name, channels, RATE)
-    seconds = _common_length(name, files)
+    if takes is None:
+        seconds = _common_length(name, files)
+        streams = [file.blocks(span, target) for file in files]
+    else:
+        seconds = max(take.end for own in takes for take in own)
+        if span[0] >= seconds:
+            raise InputError(f"{name}: has no samples between the start and the end that were asked for.")
+        streams = [
+            on_timeline(partial(file.blocks, rate=target), file.channels, own, span, target)
+            for file, own in zip(files, takes, strict=True)
+        ]
     if seconds is not None:
         seconds = max(min(seconds, span[1] or seconds) - span[0], 0)
     return Source(
         name=name,
         numbers=tuple(range(1, channels + 1)),
-        blocks=side_by_side([file.blocks(span, target) for file in files]),
+        blocks=side_by_side(streams),
         rate=max(file.rate for file in files),
         seconds=seconds,
     )
@@ -129,4 +172,4 @@ def _check_in_step(files: Sequence[AudioFile]) -> None:
         if abs(lag) > IN_STEP:
             other = Path(min(known, key=lambda other: abs(known[other])).name).name
             when = f"{abs(lag):.3f} s {'before' if lag > 0 else 'after'}"
-            raise InputError(f"{file.name}: started {when} {other}. Align the files; they must share one clock.")
+            raise InputError(f"{file.name}: started {when} {other}. Add --join to align them.")

@@ -73,8 +73,8 @@ def join_files(files: Sequence[Path], folder: Path) -> Recording:
     """Make one recording of all the files, named after `folder`."""
     name = Path(os.path.abspath(folder)).name or "joined"
     if all(MICROPHONE.fullmatch(path.stem) for path in files) and len(arrays := group(files)) == 1:
-        return replace(arrays[0], id=name)
-    return Recording(id=name, sources=tuple(files), check_timing=True)
+        return replace(arrays[0], id=name, separate_clocks=True)
+    return Recording(id=name, sources=tuple(files), check_timing=True, separate_clocks=True)
 
 
 def _array(name: str, microphones: Mapping[int, Path], check_timing: bool) -> Recording:

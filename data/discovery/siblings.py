@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputError
+from ...records import IN_STEP
 from ..audio.files import AudioFile
-from ..audio.lags import IN_STEP, channel_lags
+from ..audio.lags import channel_lags
 from ..audio.samples import MAX_CHANNELS
 from ..audio.sources import first_channels
 

@@ -52,7 +52,7 @@ OVERWRITE = Option(
     "--overwrite", action="store_true", help="replace files that were changed, or not written from this input"
 )
 MULTIRUN = Option("-m", "--multirun", action="store_true", help="run every combination of a=x,y into DIR/0, DIR/1, ...")
-JOIN = Option("--join", action="store_true", help="take the files, or each folder, as one array")
+JOIN = Option("--join", action="store_true", help="take the files, or each folder, as one recording, and align them")
 ANNOTATIONS = Option(
     "--annotations", type=Path, metavar="DIR", help="a second folder of CHiME-4 lists, such as CHiME4_diff"
 )
@@ -62,3 +62,6 @@ VOICES = Option(
     "--voices", type=Path, metavar="DIR", help="samples such as Anna.m4a; a speaker who matches one takes its name"
 )
 RTTM = Option("--rttm", type=Path, metavar="FILE", help="take the turns from this file instead of finding them")
+PLAYBACK = Option(
+    "--playback", type=Path, metavar="FILE", help="what a loudspeaker in the room played; its echo is cancelled"
+)

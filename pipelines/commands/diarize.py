@@ -12,10 +12,10 @@ from ..batch.digests import recording_origin
 from ..batch.folder import OutputFolder, output_name
 from ..batch.work import Group, Result, attempt
 from ..config.compose import Config
-from ..config.keys import BATCH, MACHINE, SPAN, SPEAKERS
+from ..config.keys import BATCH, ECHO, MACHINE, SPAN, SPEAKERS
 from ..config.settings import Settings
 from ..request import Request
-from .command import ANNOTATIONS, FOLDER_OPTIONS, JOIN, VOICES, Command
+from .command import ANNOTATIONS, FOLDER_OPTIONS, JOIN, PLAYBACK, VOICES, Command
 from .task import PipelineTask, find_recordings, open_batch, pipeline_batch_settings
 
 
@@ -45,9 +45,9 @@ class DiarizeTask(PipelineTask):
 def run(config: Config, arguments: Namespace) -> int:
     """Write each input's turns as RTTM, to stdout or to the folder."""
     settings = Settings.of(config.values)
-    job = pipeline_batch_settings(settings, arguments.voices, words=False)
+    job = pipeline_batch_settings(settings, arguments.voices, arguments.playback, words=False)
     batch = open_batch(find_recordings(settings, arguments), job, arguments, attrgetter("id"))
-    task = DiarizeTask(settings=settings, voices=arguments.voices, folder=batch.folder)
+    task = DiarizeTask(settings=settings, voices=arguments.voices, playback=arguments.playback, folder=batch.folder)
     for _, result in batch.run(task, "Diarising", output_files=lambda recording: [output_name(recording, ".rttm")]):
         print(result.payload, end="", flush=True)
     return batch.status()
@@ -56,7 +56,7 @@ def run(config: Config, arguments: Namespace) -> int:
 COMMAND = Command(
     run=run,
     paths="INPUT...",
-    options=(*FOLDER_OPTIONS, ANNOTATIONS, JOIN, VOICES),
-    settings=(*SPEAKERS, "channels", "check", "masks", *SPAN, *BATCH, *MACHINE),
+    options=(*FOLDER_OPTIONS, ANNOTATIONS, JOIN, PLAYBACK, VOICES),
+    settings=(*SPEAKERS, "channels", *ECHO, "check", "masks", *SPAN, *BATCH, *MACHINE),
     example="meeting.wav speakers=[2,6]",
 )

@@ -17,7 +17,7 @@ from ..config.compose import Config
 from ..config.keys import BATCH, FRONTEND, MACHINE, SPAN
 from ..config.settings import Settings
 from ..request import Request
-from .command import ANNOTATIONS, FOLDER_OPTIONS, JOIN, RTTM, Command
+from .command import ANNOTATIONS, FOLDER_OPTIONS, JOIN, PLAYBACK, RTTM, Command
 from .task import PipelineTask, find_recordings, open_batch, pipeline_batch_settings, with_given_turns
 
 if TYPE_CHECKING:
@@ -49,9 +49,11 @@ def run(config: Config, arguments: Namespace) -> int:
     if settings.output.loudness is None:
         config.refuse(["speech_floor"], "here it only decides which blocks output.loudness levels. Set that too.")
     inputs = with_given_turns(find_recordings(settings, arguments), config, arguments)
-    batch = open_batch(inputs, pipeline_batch_settings(settings, words=False), arguments, attrgetter("id"))
+    batch = open_batch(
+        inputs, pipeline_batch_settings(settings, arguments.playback, words=False), arguments, attrgetter("id")
+    )
     assert batch.folder is not None
-    task = EnhanceTask(settings=settings, folder=batch.folder)
+    task = EnhanceTask(settings=settings, playback=arguments.playback, folder=batch.folder)
     for _ in batch.run(task, "Enhancing", output_files=lambda recording: [_name(recording)]):
         pass
     with batch.merged() as merged:
@@ -72,7 +74,7 @@ def _name(recording: Recording) -> str:
 COMMAND = Command(
     run=run,
     paths="INPUT...",
-    options=(*FOLDER_OPTIONS, ANNOTATIONS, JOIN, RTTM),
+    options=(*FOLDER_OPTIONS, ANNOTATIONS, JOIN, PLAYBACK, RTTM),
     needs_output=True,
     settings=(*FRONTEND, "output", *SPAN, *BATCH, *MACHINE),
     example="talk.wav -o clean",

@@ -19,7 +19,7 @@ from ..config.compose import Config
 from ..config.keys import BATCH, FRONTEND, MACHINE, SPAN
 from ..config.settings import OutputSettings, Settings
 from ..request import Request
-from .command import ANNOTATIONS, FOLDER_OPTIONS, JOIN, RTTM, VOICES, Command
+from .command import ANNOTATIONS, FOLDER_OPTIONS, JOIN, PLAYBACK, RTTM, VOICES, Command
 from .task import PipelineTask, find_recordings, open_batch, pipeline_batch_settings, with_given_turns
 
 if TYPE_CHECKING:
@@ -60,10 +60,10 @@ def run(config: Config, arguments: Namespace) -> int:
     config.check()
     settings = replace(Settings.of(config.values), output=OutputSettings())
     inputs = with_given_turns(find_recordings(settings, arguments), config, arguments)
-    job = pipeline_batch_settings(settings, arguments.voices, words=False)
+    job = pipeline_batch_settings(settings, arguments.voices, arguments.playback, words=False)
     batch = open_batch(inputs, job, arguments, attrgetter("id"))
     assert batch.folder is not None
-    task = SeparateTask(settings=settings, voices=arguments.voices, folder=batch.folder)
+    task = SeparateTask(settings=settings, voices=arguments.voices, playback=arguments.playback, folder=batch.folder)
     for _ in batch.run(task, "Separating", output_files=lambda recording: [output_name(recording, ".rttm")]):
         pass
     return batch.status()
@@ -83,7 +83,7 @@ def _file_stems(speakers: Iterable[str]) -> list[str]:
 COMMAND = Command(
     run=run,
     paths="INPUT...",
-    options=(*FOLDER_OPTIONS, ANNOTATIONS, JOIN, VOICES, RTTM),
+    options=(*FOLDER_OPTIONS, ANNOTATIONS, JOIN, PLAYBACK, VOICES, RTTM),
     needs_output=True,
     settings=(*FRONTEND, *SPAN, *BATCH, *MACHINE),
     example="meeting.wav -o tracks",

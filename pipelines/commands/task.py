@@ -10,9 +10,10 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ...data.audio.files import AudioFile
 from ...data.corpora.chime4 import CorpusSelection
 from ...data.corpora.reader import refuse_output_in_corpus
-from ...data.inputs import Inputs, find_inputs
+from ...data.inputs import Inputs, find_inputs, without_file
 from ...data.transcripts.rttm import read_rttm, turns_of
 from ...errors import ConfigError, InputError, describe
 from ...records import Recording
@@ -40,6 +41,7 @@ class PipelineTask:
     settings: Settings
     profile: Path | None = None
     voices: Path | None = None  # a folder of samples
+    playback: Path | None = None
 
     @cached_property
     def pipeline(self) -> Pipeline:
@@ -63,8 +65,9 @@ class PipelineTask:
 
     @cached_property
     def named_request(self) -> Request:
-        """The request, with the voices by which speakers are named."""
-        return replace(self.request, voices=self.pipeline.enrol(self.voices))
+        """The request, with the voices by which speakers are named and with what was played."""
+        playback = None if self.playback is None else Recording(id=self.playback.stem, sources=(self.playback,))
+        return replace(self.request, voices=self.pipeline.enrol(self.voices), playback=playback)
 
     def __call__(self, groups: Sequence[Group]) -> Iterator[list[Result]]:
         if self.request.words and self.settings.follows_speakers:
@@ -126,6 +129,13 @@ def find_recordings(settings: Settings, arguments: Namespace) -> Inputs:
     """Find the recordings that the command line names."""
     selection = corpus_selection(settings, arguments)
     inputs = find_inputs(arguments.paths, selection, join=arguments.join, skip=arguments.all_output)
+    if playback := vars(arguments).get("playback"):
+        if settings.playback != "auto":
+            raise ConfigError(
+                f"playback={settings.playback}: cannot apply with --playback, which names a file instead."
+            )
+        AudioFile(playback)  # a fault in it is reported once, and not for each recording
+        inputs = replace(inputs, recordings=without_file(inputs.recordings, playback))
     if arguments.all_output:
         refuse_output_in_corpus(inputs.corpora, arguments.all_output)
     return inputs

@@ -21,7 +21,7 @@ from ..config.compose import Config
 from ..config.keys import BACKEND, BATCH, FRONTEND, MACHINE, SPAN
 from ..config.settings import OutputSettings, Settings
 from ..request import Request
-from .command import ANNOTATIONS, FOLDER_OPTIONS, JOIN, RTTM, VOICES, Command, Option
+from .command import ANNOTATIONS, FOLDER_OPTIONS, JOIN, PLAYBACK, RTTM, VOICES, Command, Option
 from .task import PipelineTask, find_recordings, grouping, open_batch, pipeline_batch_settings, with_given_turns
 
 if TYPE_CHECKING:
@@ -103,10 +103,15 @@ def run(config: Config, arguments: Namespace) -> int:
     if speaker:
         recordings = [replace(recording, speaker=str(speaker), subset=None) for recording in inputs.recordings]
         inputs = replace(inputs, recordings=recordings)
-    job = pipeline_batch_settings(settings, arguments.profile, arguments.voices, words=True)
+    job = pipeline_batch_settings(settings, arguments.profile, arguments.voices, arguments.playback, words=True)
     batch = open_batch(inputs, job, arguments, grouping(settings))
     task = TranscribeTask(
-        settings=settings, formats=formats, folder=batch.folder, profile=arguments.profile, voices=arguments.voices
+        settings=settings,
+        formats=formats,
+        folder=batch.folder,
+        profile=arguments.profile,
+        voices=arguments.voices,
+        playback=arguments.playback,
     )
     advised = defaultdict(list)
     for recording, result in batch.run(task, "Transcribing", output_files=task.names):
@@ -142,6 +147,7 @@ COMMAND = Command(
         *FOLDER_OPTIONS,
         ANNOTATIONS,
         JOIN,
+        PLAYBACK,
         VOICES,
         RTTM,
         Option("--speaker", metavar="NAME", help="adapt to all inputs as one speaker"),

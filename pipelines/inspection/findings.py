@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...data.audio.lags import IN_STEP, channel_lags, opening
-from ...records import RATE, Report
+from ...data.audio.lags import channel_lags, opening
+from ...records import IN_STEP, RATE, Report
 
 _FAULTS = {
     "silent": "is dead: it holds silence or a constant. Check its cable, and that the recorder has it armed",

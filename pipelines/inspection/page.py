@@ -8,6 +8,7 @@ import numpy as np
 from ...backend.recogniser import Recogniser
 from ...data.transcripts.speakers import paragraphs
 from ...records import RATE, Dropped, Recording, Transcript
+from ..notices import each_said_once
 from ..offline import Offline
 from ..pages.lanes import WIDTH, lanes
 from ..pages.render import render_page
@@ -21,6 +22,7 @@ from .timeline import Timeline
 _LEVELS = 50  # dB shown
 
 
+@each_said_once()
 def inspect(recording: Recording, offline: Offline, recogniser: Recogniser, spool_folder: Path) -> str:
     """Enhance and recognise a recording, and return the page as HTML."""
     request = Request(words=True, audio=True, spool_folder=spool_folder, progress=True)
@@ -43,12 +45,12 @@ def inspect(recording: Recording, offline: Offline, recogniser: Recogniser, spoo
     spoken = (segment for segment in without_leaks([segment for _, segment in segments]) if segment.words)
     transcript = Transcript(segments=tuple(spoken), turns=enhancement.turns)
 
-    source = offline.reader.open(recording)
+    source = offline.reader.open(enhancement.surveyed)
     report = summary.report()
     evidence = Evidence(
         numbers=reading.numbers,
         report=report,
-        clipped=clipped_fractions(offline.reader.open(recording, round(source.rate)).blocks),
+        clipped=clipped_fractions(offline.reader.open(enhancement.surveyed, round(source.rate)).blocks),
         delays=delays(source.blocks),
         speech_seconds=speech_seconds,
         seconds=seconds,

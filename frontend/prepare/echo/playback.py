@@ -32,6 +32,8 @@ _RINGING = 4  # frames
 _CLEANER = 12  # dB by which a microphone must at times exceed its echo, where the delay is too long for a room
 _FAR_CLEANER = 35  # and where it is not
 _DEEP_PAUSES = 30  # dB under a channel's mean, to which a microphone's noise seldom lets it fall
+_FLOOR = 6  # dB over a channel's quietest frame, within which it is silent
+_SILENT = 70  # and dB under its loudest
 _FAINT = -13  # dB of an echo against the microphone's other sound, under which it is mere crosstalk
 _WEAK = -17  # dB of an echo against its playback, the same
 _NEW = 3.0  # times a channel's earlier peak, at which it has only now begun to sound
@@ -146,10 +148,23 @@ def _role(source: Tensor, listener: Tensor, delay: int, is_array: bool, in_step:
     is_electronic = delay > _ACOUSTIC
     if not (is_array and is_electronic) and (against_the_rest < _FAINT or _decibels(coupling.median()) < _WEAK):
         return None
-    if not is_electronic:  # a lapel is drier than the others too, but has some of their noise
-        return _Role.PLAYBACK if _excess(heard, coupling * ringing) > _FAR_CLEANER else None
+    if not is_electronic:
+        # A lapel is drier than the others but has some of their noise; a microphone that cuts out is no drier.
+        is_apart = _excess(heard, coupling * ringing) > _FAR_CLEANER
+        return _Role.PLAYBACK if is_apart and _is_drier(coupling * played, heard) else None
     is_clean = _excess(played.sum(0).mean(), played.sum(0)) > _DEEP_PAUSES
-    return _Role.PLAYBACK if in_step or is_clean or _excess(heard, coupling * played) > _CLEANER else None
+    return _Role.PLAYBACK if in_step or is_clean or _is_drier(coupling * played, heard) else None
+
+
+def _is_drier(source: Tensor, listener: Tensor) -> bool:
+    """Say whether, away from its silences, a source often falls below its listener and seldom rises above it."""
+    level = _decibels(source.sum(0))
+    silent = level < (level.min() + _FLOOR).clamp_min(level.max() - _SILENT)
+    sounds = functional.max_pool1d(silent[None].to(level), 3, 1, 1)[0] == 0
+    if not sounds.any():
+        return False
+    source, listener = source[:, sounds], listener[:, sounds]
+    return _excess(listener, source) > max(_CLEANER, 2 * _excess(source, listener))
 
 
 def _excess(powers: Tensor, expected: Tensor) -> float:

@@ -149,6 +149,9 @@ NO_PLAYBACK = {
         [a + 0.05 * through_room(b, rng, 90), through_room(a, rng, 50) + through_room(b, rng, 50)], rng
     ),
     "a lapel in a quiet room, on the only talker": lambda a, b, rng: noisy([3 * a, through_room(a, rng, 80)], rng),
+    "a microphone that cuts out": lambda a, b, rng: (
+        noisy([through_room(a + b, rng, lag) for lag in (0, 40)], rng) * [np.arange(len(a)) > 2 * RATE, np.ones(len(a))]
+    ),
     "a call": lambda a, b, rng: np.stack([a, b]),
     "a call with echo on the line": lambda a, b, rng: np.stack([a, 3 * b + 0.1 * np.roll(a, 3000)]),
     "microphones out of step": lambda a, b, rng: np.stack(

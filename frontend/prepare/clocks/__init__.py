@@ -1,0 +1,1 @@
+"""Putting recorders that started apart, and whose clocks drift, on one timeline."""
