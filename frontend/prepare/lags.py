@@ -7,7 +7,9 @@ from ..stft import power
 
 _CLEAR_PEAK = 12  # standard deviations; unrelated audio stays under 8
 _DEVIATIONS_PER_MEDIAN = 1.48  # of the magnitude of Gaussian noise
-_NEIGHBOURHOOD = 800  # lags on each side of a peak that it must stand out from
+_CLEAR_HILL = 2.4  # the same for the root mean square round a peak; unrelated audio stays under 1.6
+_HILL = 200  # lags on each side
+_NEIGHBOURHOOD = 2400  # and those that a peak must stand out from
 _TAPER = 256  # samples at each end, which keep the waveforms' own edges from lining up
 
 
@@ -26,10 +28,11 @@ def transform_size(samples: int) -> int:
     return 1 << max(samples - 1, 3).bit_length()
 
 
-def clear_lag(early: Tensor, late: Tensor, least: int, most: int) -> int | None:
+def clear_lag(early: Tensor, late: Tensor, least: int, most: int, diffuse: bool = False) -> int | None:
     """Return the lag, from `least` to `most`, of `late` behind `early`, or None if no lag stands out.
 
     Both are `phases`, (..., freq), and the lag counts samples of their band. Of several pairs, the clearest decides.
+    diffuse: a broad hill will do, as between two microphones that mostly hear a room's reflections.
     """
     correlation = torch.fft.irfft(late * early.conj()).abs()
     correlation = correlation.reshape(-1, correlation.shape[-1])
@@ -37,8 +40,13 @@ def clear_lag(early: Tensor, late: Tensor, least: int, most: int) -> int | None:
     heights, places = correlation.roll(-least, 1)[:, : most - least + 1].max(1)
     lags = places + least
     around = (lags[:, None] + torch.arange(-_NEIGHBOURHOOD, _NEIGHBOURHOOD, device=lags.device)) % size
-    clarity = heights / (_DEVIATIONS_PER_MEDIAN * correlation.gather(1, around).median(1).values + 1e-12)
-    return int(lags[clarity.argmax()]) if clarity.max() > _CLEAR_PEAK else None
+    nearby = correlation.gather(1, around)
+    deviations = _DEVIATIONS_PER_MEDIAN * nearby.median(1).values + 1e-12
+    clarity = heights / deviations / _CLEAR_PEAK
+    if diffuse:
+        hills = nearby[:, _NEIGHBOURHOOD - _HILL : _NEIGHBOURHOOD + _HILL].square().mean(1).sqrt()
+        clarity = torch.maximum(clarity, hills / deviations / _CLEAR_HILL)
+    return int(lags[clarity.argmax()]) if clarity.max() > 1 else None
 
 
 def delay_phases(frequencies: Tensor, delays: Tensor) -> Tensor:

@@ -26,7 +26,9 @@ _CONTEXT = 1200  # frames of the envelopes around a probe
 _CANDIDATES = 3
 _SEARCH = RATE // 5  # samples on each side of a candidate
 _SAME_TAKE = RATE // 20  # samples by which a change of talker can move the lag
-_SURE_TAKE = 3  # probes, with fewer of which a take beside others is taken for a sound that was repeated
+_SURE_TAKE = 3  # probes, with fewer of which a match is taken for chance
+_LEAST_SHARE = 0.3  # of the probes, that must match
+_ENOUGH_PROBES = 12  # unless this many do
 _RESPONSE = 512  # lags of a probe's correlation that are kept
 _TALKERS = RATE // 80  # samples by which changes of talker can tilt a line through the lags
 _FINEST = 0.25  # samples of slip over a take, between the drifts that are tried
@@ -62,7 +64,11 @@ def find_takes(sound: Sound, reference: Sound) -> tuple[Take, ...]:
     There are several if one of the recorders was paused.
     """
     length = min(max(min(len(sound), len(reference)) // _FEWEST_PROBES, RATE), _LONGEST_PROBE, len(sound))
-    groups = _grouped(list(_matches(sound, reference, length)))
+    starts = np.linspace(0, len(sound) - length, min(len(sound) // length, _MOST_PROBES)).round().astype(int).tolist()
+    starts = [start for start in starts if sound.read(start, length).any()]
+    groups = _grouped(list(_matches(sound, reference, starts, length)), min(_SURE_TAKE, len(starts)))
+    if not groups or _is_mere_quotation(groups, starts, len(reference)):
+        return ()
     lines = [_fit_line(sound, reference, group, length) for group in groups]
     cuts = [0]
     for index in range(1, len(groups)):
@@ -70,22 +76,19 @@ def find_takes(sound: Sound, reference: Sound) -> tuple[Take, ...]:
         cuts.append(_find_cut(sound, reference, between, lines[index - 1], lines[index]))
     return tuple(
         Take(start=line(first) / RATE, span=(first / RATE, last / RATE), drift=1 / line.slope - 1)
-        for line, first, last in zip(lines, cuts, [*cuts[1:], len(sound)], strict=False)
+        for line, first, last in zip(lines, cuts, [*cuts[1:], len(sound)], strict=True)
     )
 
 
-def _matches(sound: Sound, reference: Sound, length: int) -> Iterator[_Match]:
-    """Look for probes from all over the sound: first where the last match says, then anywhere."""
-    count = min(max(len(sound) // max(length, 1), 1), _MOST_PROBES)
+def _matches(sound: Sound, reference: Sound, starts: Sequence[int], length: int) -> Iterator[_Match]:
+    """Look for each probe: first where the last match says, then anywhere."""
     size = transform_size(length + 2 * _SEARCH)
     offsets: list[int] = []
-    for start in np.linspace(0, len(sound) - length, count).round().astype(int).tolist():
-        if not (probe := sound.read(start, length)).any():
-            continue
-        own = phases(probe, size)
+    for start in starts:
+        own = phases(sound.read(start, length), size)
         for offset in _candidates(sound, reference, start + length // 2, offsets[-1:]):
             around = reference.read(start + offset - _SEARCH, length + 2 * _SEARCH)
-            if (lag := clear_lag(own, phases(around, size), 0, 2 * _SEARCH)) is not None:
+            if (lag := clear_lag(own, phases(around, size), 0, 2 * _SEARCH, diffuse=True)) is not None:
                 offsets.append(offset - _SEARCH + lag)
                 yield _Match(own=start, reference=start + offsets[-1])
                 break
@@ -107,8 +110,8 @@ def _candidates(sound: Sound, reference: Sound, middle: int, known: Sequence[int
         likeness[max(best - reach, 0) : best + reach] = 0
 
 
-def _grouped(matches: Sequence[_Match]) -> list[list[_Match]]:
-    """Gather the matches of each take."""
+def _grouped(matches: Sequence[_Match], least: int) -> list[list[_Match]]:
+    """Gather the matches of each take, which has at least this many."""
 
     def runs(matches: Sequence[_Match]) -> list[list[_Match]]:
         found: list[list[_Match]] = []
@@ -119,10 +122,14 @@ def _grouped(matches: Sequence[_Match]) -> list[list[_Match]]:
             found[-1].append(match)
         return found
 
-    groups = runs(matches)
-    enough = min(_SURE_TAKE, max(map(len, groups), default=0))
-    sure = runs([match for group in groups if len(group) >= enough for match in group])
-    return sure if enough == _SURE_TAKE else sure[:1]
+    return runs([match for group in runs(matches) if len(group) >= least for match in group])
+
+
+def _is_mere_quotation(groups: Sequence[Sequence[_Match]], starts: Sequence[int], samples: int) -> bool:
+    """Say whether few probes match of those that would lie within the reference, as when one clip is in both."""
+    offset = max(groups, key=len)[0].offset
+    within = sum(0 <= start + offset < samples for start in starts)
+    return sum(map(len, groups)) < min(_LEAST_SHARE * within, _ENOUGH_PROBES)
 
 
 def _fit_line(sound: Sound, reference: Sound, matches: Sequence[_Match], length: int) -> _Line:

@@ -6,12 +6,14 @@ from dataclasses import replace
 
 from ....records import IN_STEP, Take
 from ....records import RATE as FULL_RATE
+from ..lags import clear_lag, phases, transform_size
 from .pairs import find_takes
 from .sound import RATE, Sound
 
 Takes = tuple[Take, ...]
 _ONE_CLOCK = 4 / FULL_RATE  # seconds of slip over a recording, which a talker who moves can feign
 _ANCHORS = 4  # recorders that another is compared with before it is given up
+_LONG_LOOK = 30 * RATE  # samples
 _TOGETHER = 0.5  # of the activity of a channel of a call, the most that the other side's overlaps
 
 
@@ -93,9 +95,13 @@ def _run_backwards(takes: Takes) -> bool:
 
 
 def _is_channel_beside(sound: Sound, other: Sound, takes: Takes) -> bool:
-    """Say whether a sound that shares none with another is still of its recorder: dead, or one side of a call."""
+    """Say whether a sound that no probe has placed is of another's recorder: faint, dead, or one side of a call."""
     if len(takes) > 1 or not have_equal_lengths([sound, other]):
         return False
+    length = min(len(sound), _LONG_LOOK)
+    one, two = (phases(each.read((len(sound) - length) // 2, length), transform_size(length)) for each in (sound, other))
+    if clear_lag(one, two, -round(IN_STEP * RATE), round(IN_STEP * RATE), diffuse=True) is not None:
+        return True
     frames = min(len(sound.activity), len(other.activity))
     first, second = sound.activity[:frames], other.activity[:frames]
     return bool((first & second).sum() <= _TOGETHER * min(first.sum(), second.sum()))
