@@ -59,7 +59,8 @@ class Reading:
     output_rate: int
     scale: int  # the output is made at this many times 16 kHz
     playback: tuple[int, ...] = ()  # the channels that held it
-    has_absences: bool = False  # its microphones are separate recorders, which need not all run at once
+    is_scattered: bool = False  # its microphones are separate recorders, which need not all run at once
+    breaks: tuple[float, ...] = ()  # seconds after `offset` at which one of those starts or stops
     remote: Iterator[np.ndarray] | None = None  # (1, sample) at the output's scale, to be mixed into it
 
 
@@ -105,6 +106,7 @@ class Reader:
                 pairs, same_pairs = itertools.tee(pairs)
                 wideband = _without_echo(wideband, same_pairs, scale)
             windows = (replace(window, microphones=cancelled) for window, cancelled in pairs)
+        takes = [*itertools.chain(*recording.takes or ())] if isinstance(recording, Recording) else []
         return Reading(
             name=source.name,
             numbers=source.numbers,
@@ -115,13 +117,22 @@ class Reader:
             output_rate=output_rate,
             scale=scale,
             playback=surveyed.playback.numbers if surveyed.playback else (),
-            has_absences=isinstance(recording, Recording) and recording.takes is not None,
+            is_scattered=bool(takes),
+            breaks=tuple(sorted(edge - self.start for take in takes for edge in (take.start, take.end))),
         )
 
     def read_remote(self, surveyed: Surveyed, room: Reading) -> Reading:
         """Open the playback as one channel, for as long as the `room` is recorded."""
         blocks = (block.mean(0, keepdims=True) for block in self.open_playback(surveyed).blocks)
-        return replace(room, numbers=(1,), reference=0, windows=self._windows(blocks), output_rate=RATE, scale=1)
+        return replace(
+            room,
+            numbers=(1,),
+            reference=0,
+            windows=self._windows(blocks),
+            output_rate=RATE,
+            scale=1,
+            is_scattered=False,
+        )
 
     def open_all(self, recording: Input, rate: int = RATE) -> Source:
         """Open all channels of a recording as blocks of samples at `rate`."""

@@ -56,7 +56,7 @@ class Summary:
 
     def _was_absent(self, fault: Dropped) -> bool:
         """Say whether a recorder was only not running."""
-        return self._reading.has_absences and fault.reason in ("silent", "dropout")
+        return self._reading.is_scattered and fault.reason in ("silent", "dropout")
 
     def _add_fault(self, new: Dropped) -> None:
         for index, old in reversed(list(enumerate(self._dropped))):
