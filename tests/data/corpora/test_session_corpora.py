@@ -166,12 +166,13 @@ def test_a_reference_does_not_change_what_a_folder_gives_to_transcribe(save, aud
 
 def test_a_manifest_without_texts_takes_the_reference_beside_it(save, audio):
     save("corpus/audio/one.wav", audio)
-    write("corpus/manifest.jsonl", '{"id": "m", "audio": "audio/one.wav", "condition": "table"}')
+    write("corpus/manifest.jsonl", '{"id": "m", "audio": "audio/one.wav", "condition": "table", "join": true}')
     write("corpus/reference.seglst.json", seglst("m"))
     write("corpus/reference.rttm", rttm("m"))
     for path in ("corpus", "corpus/manifest.jsonl"):
         (recording,) = read_corpus(Path(path))
         assert (recording.condition, recording.text, talk_of(recording)) == ("table", "shall we yes good", TALK)
+        assert recording.separate_clocks
 
 
 def test_chime8_gives_each_sessions_far_field_microphones(save, audio):
