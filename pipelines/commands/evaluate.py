@@ -1,119 +1,106 @@
 """beamscribe evaluate CORPUS -o DIR"""
 
-from __future__ import annotations
-
+import os
 from argparse import Namespace
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from ...backend.metrics.signal import measure
-from ...data.audio.sources import has_images, open_recording, speech_of
+from ...backend.metrics.meeting import Collars
+from ...backend.metrics.quality import QUALITY_MEASURES, require_installed
+from ...data.audio.sources import has_images
 from ...data.corpora.chime4 import find_root
-from ...data.corpora.reader import read_corpus, refuse_output_in_corpus
-from ...data.inputs import find_enhanced
-from ...data.transcripts.hypotheses import read_hypotheses
+from ...data.corpora.reader import (
+    find_references,
+    read_corpus,
+    refuse_output_in_corpus,
+    require_texts,
+)
+from ...data.inputs import find_enhanced, find_inputs
 from ...data.transcripts.texts import require_all
 from ...errors import ConfigError
 from ...records import Recording
 from ..batch.digests import Origin, recording_origin, stamp, value_digest
 from ..batch.folder import OutputFolder, Outputs, input_files, report_refusals
 from ..batch.runner import Batch
-from ..batch.work import Result
 from ..config.compose import Config, as_yaml
 from ..config.keys import BACKEND, BATCH, FRONTEND, MACHINE
-from ..config.settings import OutputSettings, Settings
-from ..evaluation.report import FILES, render_comparison, render_evaluation
+from ..config.settings import _MOST_SPEAKERS, OutputSettings, Settings
+from ..evaluation.kinds import KINDS, SESSIONS, Kind, kind_of, read_given
 from ..evaluation.rules import verdict
-from ..request import Request
+from ..evaluation.run import RESULTS, FinishedJob, Run, stage_notes, uses_true_turns
+from ..evaluation.scores import Outcome
 from .command import ANNOTATIONS, DEV, FOLDER_OPTIONS, Command, Job, Option
-from .task import PipelineTask, corpus_selection, grouping, pipeline_batch_settings
+from .evaluate_tasks import EvaluateTask, SessionTask, with_true_turns
+from .score import COLLAR_OPTIONS, collars_of
+from .task import corpus_selection, grouping, pipeline_batch_settings
 from .tune import tune
-
-if TYPE_CHECKING:
-    from ..outcome import Outcome
 
 _SETTINGS = (*FRONTEND, *BACKEND, "normaliser", "tune", *BATCH, *MACHINE)
 _SCORING = ("set", "track", "normaliser")
 
 
-@dataclass(kw_only=True)
-class EvaluateTask(PipelineTask):
-    """Keeps each recording's words, and measures its audio where the speech alone is known."""
-
-    foreign: bool  # the audio is another tool's output
-    spool_folder: Path | None  # None if no recording's audio can be measured
-
-    @property
-    def request(self) -> Request:
-        return Request(words=True, audio=self.spool_folder is not None, spool_folder=self.spool_folder, progress=True)
-
-    def conclude(self, recording: Recording, outcome: Outcome) -> Result:
-        payload = {"text": outcome.transcript.text, "snr": outcome.report.snr_before}
-        if outcome.audio is not None and has_images(recording):
-            speech = open_recording(speech_of(recording)).read()
-            payload |= measure(outcome.audio.read(), speech)
-            if not self.foreign and (mixture := open_recording(recording).read()).shape == speech.shape:
-                ratio = (speech.var() + 1e-20) / ((mixture - speech).var() + 1e-20)
-                payload["snr"] = round(10 * float(np.log10(ratio)), 2)
-        return Result(payload=payload)
-
-
 def run(config: Config, arguments: Namespace) -> int:
-    """Recognise a corpus, or read another tool's words for it, and write the scores."""
+    """Take a corpus through the pipeline, or read another tool's words for it, and write the scores."""
     settings = _settings(config, arguments)
     (corpus,) = arguments.paths
     refuse_output_in_corpus([corpus], arguments.all_output)
     recordings = _read(corpus, settings, arguments, settings.set)
+    kind = kind_of(corpus, recordings, rates_any_audio="dnsmos" in arguments.measure)
+    given = None
+    if arguments.hypotheses:
+        kind, given = read_given(corpus, arguments.hypotheses, recordings, kind)
+    _check_for_corpus(config, settings, arguments, kind, recordings)
+
     read = [corpus, *filter(None, [arguments.audio, arguments.hypotheses]), *input_files(recordings)]
     folder = OutputFolder(arguments.output, overwrite=arguments.overwrite, inputs=read)
-    texts = read_hypotheses(arguments.hypotheses, recordings) if arguments.hypotheses else None
-    origin_of = partial(_origin, texts, bool(find_root(corpus)) and not arguments.audio)
+    origin_of = partial(_origin, given, bool(find_root(corpus)) and not arguments.audio)
 
     def origin() -> Origin:
         return frozenset().union(*map(origin_of, recordings))
 
+    texts = None if given is None else {name: outcome.get("text", "") for name, outcome in given.items()}
     folder.adopt_old_outputs(recordings, origin_of, hypotheses=texts)
-    if len(refusals := folder.refusals(FILES, origin)) == len(FILES):
+    if len(refusals := folder.refusals(kind.files, origin)) == len(kind.files):
         return report_refusals(refusals)
-    rules = verdict(settings, recordings, foreign=bool(arguments.audio or arguments.hypotheses))
-    if texts is not None:
-        given = {name: {"text": text} for name, text in texts.items()}
+    if given is not None:
         outputs = folder.outputs(origin())
         outputs.save_settings(as_yaml(settings.values()))
-        _write(outputs, recordings, given, settings, rules, complete=True)
+        _write(outputs, kind, recordings, given, _describe(settings, arguments, kind, recordings))
         return outputs.status()
 
     tuning_status = 0
     if settings.tune:
         settings, tuning_status = tune(_dev_set(corpus, settings, arguments), settings, arguments)
-    job = pipeline_batch_settings(settings, words=True)
+    if kind is SESSIONS and settings.speakers == "auto" and settings.speaker_range == (1, 1):
+        settings = replace(settings, speakers=[1, _MOST_SPEAKERS])  # a baseline's front-end is scored on speakers too
+    if uses_true_turns(settings):
+        recordings = list(map(with_true_turns, recordings))
+    task = _task(settings, arguments, kind, recordings, folder)
+    job = pipeline_batch_settings(settings, words=task.words)
+    job = replace(job, values={**job.values, "measures": task.quality, "words": task.words})
     batch = Batch(recordings, job, folder, together=grouping(settings), origin_of=origin_of)
-    spool_folder = folder.path if any(recording.speech_images for recording in recordings) else None
-    task = EvaluateTask(settings=settings, foreign=bool(arguments.audio), spool_folder=spool_folder)
-    for _ in batch.run(task, "Evaluating", summary_files=FILES):
+    for _ in batch.run(task, "Evaluating", summary_files=kind.files):
         pass
     with batch.merged() as merged:
         found = {name: result.payload or {"error": result.error} for name, result in merged.results.items()}
         if merged.recordings:
-            _write(merged.outputs, merged.recordings, found, settings, rules, merged.complete)
+            description = replace(_describe(settings, arguments, kind, recordings), complete=merged.complete)
+            _write(merged.outputs, kind, merged.recordings, found, description)
     return max(tuning_status, batch.status())
 
 
 def compare(jobs: Sequence[Job], run_jobs: Callable[[], int]) -> int:
     """Run the jobs of a multirun, and compare those that wrote their results just now."""
     folders = {job.name or "all": job.arguments.output for job in jobs}
-    before = {name: stamp(folder / "results.json") for name, folder in folders.items()}
+    before = {name: stamp(folder / RESULTS) for name, folder in folders.items()}
     status = run_jobs()
     origins = {
         name: origin
         for name, folder in folders.items()
-        if stamp(folder / "results.json") not in (None, before[name])
-        and (origin := OutputFolder(folder).origin_of("utterances.jsonl")) is not None
+        if stamp(folder / RESULTS) not in (None, before[name])
+        and (origin := OutputFolder(folder).origin_of(RESULTS)) is not None
     }
     if not origins:
         return status
@@ -121,10 +108,12 @@ def compare(jobs: Sequence[Job], run_jobs: Callable[[], int]) -> int:
     folder = OutputFolder(arguments.all_output, overwrite=arguments.overwrite, inputs=arguments.paths)
     outputs = folder.outputs(frozenset().union(*origins.values()))
     folder.adopt_old_comparison([folders[name] for name in origins], outputs.origin)
-    table, files = render_comparison(arguments.all_output, {name: folders[name] for name in origins})
-    for name, text in files.items():
+    finished = [FinishedJob.read(name, folders[name], arguments.all_output) for name in origins]
+    kind = finished[0].results["corpus"]
+    table, page = KINDS[kind].compare([job for job in finished if job.results["corpus"] == kind])
+    for name, text in (table.export("comparison") | {"comparison.html": page}).items():
         outputs.write_text(name, text)
-    print(table)
+    print(table.text())
     return max(status, outputs.status())
 
 
@@ -149,6 +138,9 @@ def _settings(config: Config, arguments: Namespace) -> Settings:
         config.refuse(set(_SETTINGS) - set(_SCORING), "cannot apply to --hypotheses.")
     if arguments.hypotheses and arguments.audio:
         raise ConfigError("--audio: cannot apply to --hypotheses.")
+    if arguments.hypotheses and arguments.measure:
+        raise ConfigError("--measure: cannot apply to --hypotheses.")
+    require_installed(arguments.measure)
     if arguments.audio:  # the track names the task, and the audio has one channel
         return replace(settings, track=replace(settings.track, microphones=None))
     return settings
@@ -156,7 +148,12 @@ def _settings(config: Config, arguments: Namespace) -> Settings:
 
 def _read(corpus: Path, settings: Settings, arguments: Namespace, subset: str | None) -> list[Recording]:
     needs_audio = not (arguments.audio or arguments.hypotheses)
-    recordings = read_corpus(corpus, replace(corpus_selection(settings, arguments), subset=subset, audio=needs_audio))
+    selection = replace(corpus_selection(settings, arguments), subset=subset, audio=needs_audio)
+    recordings = find_references(corpus, selection) if os.path.exists(corpus) else None
+    if recordings is None and "dnsmos" in arguments.measure:  # which any audio can be given
+        recordings = find_inputs([corpus], selection).all_or_raise()
+    elif recordings is None:
+        recordings = read_corpus(corpus, selection)  # which says what a corpus can be
     if arguments.audio:
         return find_enhanced(arguments.audio, recordings)
     if needs_audio and settings.oracle_masks:
@@ -166,34 +163,71 @@ def _read(corpus: Path, settings: Settings, arguments: Namespace, subset: str | 
     return recordings
 
 
+def _check_for_corpus(
+    config: Config, settings: Settings, arguments: Namespace, kind: Kind, recordings: Sequence[Recording]
+) -> None:
+    """Refuse the settings and options that this corpus leaves without effect."""
+    if kind is not SESSIONS and uses_true_turns(settings):
+        raise ConfigError("diariser=oracle: needs a corpus of sessions, whose reference says who speaks when.")
+    if kind is not SESSIONS and collars_of(arguments) != Collars():
+        raise ConfigError("--collar and --word-collar: need speakers and times, in the corpus and in the hypotheses.")
+    if not _have_words(recordings):
+        config.refuse([*BACKEND, "tune"], "cannot apply to a corpus without transcripts.")
+    if "pesq" in arguments.measure and not any(map(has_images, recordings)):
+        raise ConfigError('--measure pesq: needs the speech alone, as in a manifest\'s "speech".')
+
+
+def _have_words(recordings: Sequence[Recording]) -> bool:
+    return all(recording.text is not None for recording in recordings)
+
+
+def _task(
+    settings: Settings, arguments: Namespace, kind: Kind, recordings: Sequence[Recording], folder: OutputFolder
+) -> EvaluateTask:
+    """Describe the work. A session's audio, which is measured whole, is measured only on request."""
+    is_measured = arguments.measure or (kind is not SESSIONS and any(own.speech_images for own in recordings))
+    return (SessionTask if kind is SESSIONS else EvaluateTask)(
+        settings=settings,
+        words=_have_words(recordings),
+        quality=sorted(set(arguments.measure)),
+        foreign=bool(arguments.audio),
+        spool_folder=folder.path if is_measured else None,
+    )
+
+
 def _dev_set(corpus: Path, settings: Settings, arguments: Namespace) -> list[Recording]:
     if not arguments.dev and not find_root(corpus):
         raise ConfigError("tune=true needs a dev set. Name one with --dev CORPUS.")
     source = arguments.dev or corpus
-    return _read(source, settings, arguments, "dt05" if find_root(source) else None)
+    recordings = _read(source, settings, arguments, "dt05" if find_root(source) else None)
+    require_texts(source, recordings)
+    return list(map(with_true_turns, recordings)) if uses_true_turns(settings) else recordings
 
 
-def _origin(texts: Mapping[str, str] | None, is_chime: bool, recording: Recording) -> Origin:
-    """Identify an utterance by its words and by the audio or hypothesis that is scored. CHiME's tracks are settings."""
-    if texts is not None:
-        scored: object = ["hypothesis", texts.get(recording.id)]
+def _origin(given: Mapping[str, Outcome] | None, is_chime: bool, recording: Recording) -> Origin:
+    """Identify a recording by its words and by the audio or hypothesis that is scored. CHiME's tracks are settings."""
+    if given is not None:
+        outcome = given.get(recording.id, {})
+        scored: object = ["hypothesis", outcome.get("text", outcome.get("segments"))]
     else:
         scored = "CHiME-4" if is_chime else sorted(recording_origin(recording))
     return frozenset([value_digest([recording.id, recording.subset, recording.text, scored])])
 
 
-def _write(
-    outputs: Outputs,
-    recordings: Sequence[Recording],
-    found: Mapping[str, Mapping[str, Any]],
-    settings: Settings,
-    rules: str,
-    complete: bool,
-) -> None:
-    yaml = as_yaml(settings.values())
-    table, files = render_evaluation(
-        recordings, found, normaliser=settings.normaliser, settings=yaml, rules=rules, complete=complete
+def _describe(settings: Settings, arguments: Namespace, kind: Kind, recordings: Sequence[Recording]) -> Run:
+    return Run(
+        settings=as_yaml(settings.values()),
+        normaliser=settings.normaliser,
+        collars=collars_of(arguments),
+        rules=verdict(settings, recordings, foreign=bool(arguments.audio or arguments.hypotheses)),
+        notes=stage_notes(settings, sessions=kind is SESSIONS),
     )
+
+
+def _write(
+    outputs: Outputs, kind: Kind, recordings: Sequence[Recording], found: Mapping[str, Outcome], description: Run
+) -> None:
+    table, files = kind.render(recordings, found, description)
     for name, text in files.items():
         outputs.write_text(name, text)
     print(table)
@@ -213,6 +247,10 @@ COMMAND = Command(
             help="another tool's enhanced audio: a folder of <id>.wav, or a wav.scp",
         ),
         Option("--hypotheses", type=Path, metavar="FILE", help="another tool's words, in any form that `score` reads"),
+        Option(
+            "--measure", action="append", default=[], choices=QUALITY_MEASURES, help="rate the audio; may be repeated"
+        ),
+        *COLLAR_OPTIONS,
     ),
     needs_output=True,
     settings=_SETTINGS,

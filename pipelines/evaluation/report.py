@@ -1,16 +1,15 @@
-"""The files that `evaluate` writes, and the comparison that ends a multirun."""
+"""What `evaluate` writes for a corpus of utterances."""
 
 import json
 import math
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from ...backend.metrics.normalise import choose_normaliser
 from ...backend.metrics.wer import align
 from ...records import Recording
 from ..pages.render import render_page
-from .notes import first_few, normaliser_note, punctuation_notes
+from .notes import normaliser_note, punctuation_notes
+from .run import RESULTS, FinishedJob, Run, job_notes, json_lines
 from .scores import (
     Outcome,
     ScoredUtterance,
@@ -24,80 +23,52 @@ from .scores import (
 )
 from .tables import Table, comparison_table, official_table
 
-FILES = ("results.json", "hypotheses.txt", "utterances.jsonl", "table.csv", "table.tex", "report.html")
+FILES = (RESULTS, "hypotheses.txt", "utterances.jsonl", "table.csv", "table.tex", "report.html")
 _WORST_SHOWN = 20
-_FAILED_SHOWN = 20
 _SNR_BARS = 8
 
 
 def render_evaluation(
-    recordings: Sequence[Recording],
-    outcomes: Mapping[str, Outcome],
-    *,
-    normaliser: str,
-    settings: str,
-    rules: str,
-    complete: bool,
+    recordings: Sequence[Recording], outcomes: Mapping[str, Outcome], run: Run
 ) -> tuple[str, dict[str, str]]:
-    """Score the recordings, and return the table and the text of each of `FILES`, in the order to write them.
-
-    normaliser: auto, chime or lenient.
-    settings: the run's settings as YAML, which the page shows.
-    rules: whether the system keeps the challenge's rules, as a sentence.
-    complete: false while other shards have yet to end.
-    """
-    normalise = choose_normaliser(normaliser, recordings)
+    """Score the recordings, and return the table and the text of each of `FILES`, in the order to write them."""
+    normalise = choose_normaliser(run.normaliser, recordings)
     utterances = score_set(recordings, outcomes, normalise)
     results = summarise_sets(utterances) | summarise_normaliser(normalise)
-    results |= {"rules": rules, "complete": complete}
-    notes = [f"{normaliser_note(results)} {rules}", *punctuation_notes(utterances, normalise)]
-    if failed := results["failed"]:
-        notes.append(f"{len(failed)} failed or missing, counted as deletions: {first_few(failed, _FAILED_SHOWN)}")
-    if not complete:
-        notes.append("Incomplete: some shards are missing.")
-    table = official_table(results["sets"], notes)
+    results |= {"corpus": "utterances", "rules": run.rules} | run.summary()
+    notes = [f"{normaliser_note(results)} {run.rules}", *punctuation_notes(utterances, normalise)]
+    table = official_table(results["sets"], [*notes, *run.closing_notes(results["failed"], "counted as deletions")])
     hypotheses = {recording.id: outcomes.get(recording.id, {}).get("text", "") for recording in recordings}
     files = {
         "hypotheses.txt": "".join(f"{name}\t{' '.join(text.split())}\n" for name, text in hypotheses.items()),
-        "utterances.jsonl": "".join(json.dumps(utterance.as_json()) + "\n" for utterance in utterances),
+        "utterances.jsonl": json_lines(utterance.as_json() for utterance in utterances),
         **table.export("table"),
-        "report.html": _evaluation_page(table, utterances, results["set"], settings),
-        "results.json": json.dumps(results, indent=2) + "\n",
+        "report.html": _evaluation_page(table, utterances, results["set"], run.settings),
+        RESULTS: json.dumps(results, indent=2) + "\n",
     }
     return table.text(), files
 
 
-def render_comparison(folder: Path, jobs: Mapping[str, Path]) -> tuple[str, dict[str, str]]:
-    """Compare the jobs' headline sets, and return the table and the text of each file that goes in `folder`.
+def render_comparison(jobs: Sequence[FinishedJob]) -> tuple[Table, str]:
+    """Return the table and the page that compare the jobs' headline sets.
 
-    jobs: the folder of each job's results, by the settings that tell it from the others.
     A job is tested against the first only where both have the same utterances with the same references.
     """
-    systems = []
-    baseline = None
-    jobs_by_note = defaultdict(list)
-    for name, job_folder in jobs.items():
-        number = "0" if job_folder == folder else job_folder.name
-        results, utterances = _read_headline(job_folder)
-        label = f"{number}: {name}" if results["complete"] else f"{number}: {name} (incomplete)"
-        system = results | {"system": label}
-        if baseline is None:
-            baseline = utterances
-        elif _references(utterances) == _references(baseline):
-            system["against_first"] = summarise_change(baseline, utterances)
-        systems.append(system)
-        jobs_by_note[f"{results['set']}. {normaliser_note(results)} {results['rules']}"].append(number)
-    table = comparison_table(systems, [f"{', '.join(numbers)}: {note}" for note, numbers in jobs_by_note.items()])
+    baseline = _headline(jobs[0])
+    systems = [jobs[0].results]
+    for job in jobs[1:]:
+        utterances = _headline(job)
+        is_paired = _references(utterances) == _references(baseline)
+        systems.append(job.results | {"against_first": summarise_change(baseline, utterances) if is_paired else {}})
+    firsts = [f"{system['set']}. {normaliser_note(system)} {system['rules']}" for system in systems]
+    table = comparison_table(systems, job_notes(jobs, firsts))
     plots = _plottable({"system": {system["system"]: system for system in systems}})
-    page = render_page("evaluation", table=table, plots=plots)
-    return table.text(), table.export("comparison") | {"comparison.html": page}
+    return table, render_page("evaluation", table=table, plots=plots)
 
 
-def _read_headline(folder: Path) -> tuple[Summary, list[ScoredUtterance]]:
-    results = json.loads((folder / "results.json").read_bytes())
-    lines = (folder / "utterances.jsonl").read_bytes().splitlines()
-    utterances = [ScoredUtterance.from_json(json.loads(line)) for line in lines]
-    return results, [utterance for utterance in utterances if utterance.subset == results["set"]]
+def _headline(job: FinishedJob) -> list[ScoredUtterance]:
+    utterances = map(ScoredUtterance.from_json, job.lines("utterances.jsonl"))
+    return [utterance for utterance in utterances if utterance.subset == job.results["set"]]
 
 
 def _references(utterances: Sequence[ScoredUtterance]) -> list[tuple[str, str]]:

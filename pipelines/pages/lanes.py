@@ -40,9 +40,13 @@ def lanes(transcript: Transcript, start: float, seconds: float) -> list[Lane]:
     found = []
     for index, (speaker, intervals) in enumerate(by_speaker.items()):
         turns = union(intervals)
-        hue = round(_FIRST_HUE + index * _GOLDEN_ANGLE) % 360
-        found.append(Lane(speaker=speaker, hue=hue, turns=turns, outline=_outline(turns, start, seconds)))
+        found.append(Lane(speaker=speaker, hue=hue_of(index), turns=turns, outline=outline(turns, start, seconds)))
     return found
+
+
+def hue_of(index: int) -> int:
+    """Return the hue of the speaker with this number, in degrees."""
+    return round(_FIRST_HUE + index * _GOLDEN_ANGLE) % 360
 
 
 def union(intervals: Iterable[Interval]) -> list[Interval]:
@@ -56,7 +60,8 @@ def union(intervals: Iterable[Interval]) -> list[Interval]:
     return joined
 
 
-def _outline(turns: Iterable[Interval], origin: float, seconds: float) -> str:
+def outline(turns: Iterable[Interval], origin: float, seconds: float) -> str:
+    """Return an SVG path, `WIDTH` wide and 1 high, of the turns in `seconds` from `origin`."""
     scale = WIDTH / max(seconds, 1e-9)
     return "".join(
         f"M{(start - origin) * scale:.1f} 0v1h{max((end - start) * scale, _NARROWEST):.1f}V0z" for start, end in turns

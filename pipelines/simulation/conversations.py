@@ -5,7 +5,7 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
@@ -17,7 +17,8 @@ from ...data.corpora import manifests
 from ...data.simulation.conversation import Conversation, ConversationPlan, Recorder
 from ...data.simulation.plan import Facts
 from ...data.transcripts.rttm import render_rttm
-from ...records import RATE, Recording, SpeakerTurn
+from ...data.transcripts.seglst import as_seglst, from_seglst
+from ...records import RATE, Recording
 from ..batch.folder import Outputs
 from .files import SampleFormat
 from .speech import Speakers
@@ -62,15 +63,17 @@ class ConversationTask(SimulationTask):
             talker["image"] = image
         if len(recorders) > 1:
             entry["recorders"] = [{"start": each.first / RATE, "drift": each.drift} for each in recorders]
-        return entry | {"turns": [asdict(said.turn) | {"text": said.text} for said in conversation.reference]}
+        return entry | {"segments": as_seglst(recording.id, conversation.reference)}
 
     def summary(self, entries: Sequence[Facts]) -> dict[str, str]:
         self._tell_shortfalls(entries)
-        files = super().summary([{**entry, "turns": None} for entry in entries])
-        files[_RTTM] = "".join(render_rttm(entry["id"], map(_turn, entry["turns"])) for entry in entries)
+        files = super().summary([{**entry, "segments": None} for entry in entries])
+        turns = {entry["id"]: [said.turn for said in from_seglst(entry["segments"])] for entry in entries}
+        files[_RTTM] = "".join(render_rttm(name, own) for name, own in turns.items())
         if self.speakers.has_text:
-            segments = [_segment(entry["id"], turn) for entry in entries for turn in entry["turns"]]
-            files[_SEGLST] = json.dumps(segments, indent=1) + "\n"
+            files[_SEGLST] = (
+                json.dumps([segment for entry in entries for segment in entry["segments"]], indent=1) + "\n"
+            )
         return files
 
     def _write(self, conversation: Conversation, outputs: Outputs, audio: Sequence[str], images: Sequence[str]) -> None:
@@ -142,12 +145,3 @@ def _image_name(recording: Recording, number: int, speaker: str) -> str:
     """Name a talker's file. The number keeps apart names that are alike once they are safe in a path."""
     safe = re.sub(r"[^\w-]", "_", speaker)[:40]
     return f"talkers/{recording.id}/{number}_{safe}.wav"
-
-
-def _turn(said: Facts) -> SpeakerTurn:
-    return SpeakerTurn(start=said["start"], end=said["end"], speaker=said["speaker"])
-
-
-def _segment(name: str, said: Facts) -> Facts:
-    times = {"start_time": said["start"], "end_time": said["end"]}
-    return {"session_id": name, "speaker": said["speaker"], **times, "words": said["text"]}

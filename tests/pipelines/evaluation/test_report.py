@@ -4,14 +4,15 @@ import json
 import pytest
 
 from beamscribe.pipelines.evaluation.report import FILES, render_comparison, render_evaluation
+from beamscribe.pipelines.evaluation.run import FinishedJob, Run
 from beamscribe.records import Recording
 
 WORDS = ["one", "two", "three", "four"]
 
 
 def evaluate(recordings, outcomes, normaliser="auto"):
-    options = {"settings": "track: any\n", "rules": "Outside the rules.", "complete": True}
-    return render_evaluation(recordings, outcomes, normaliser=normaliser, **options)[1]
+    run = Run(settings="track: any\n", rules="Outside the rules.", normaliser=normaliser)
+    return render_evaluation(recordings, outcomes, run)[1]
 
 
 def evaluate_counts(words_found):
@@ -63,7 +64,8 @@ def test_a_comparison_pairs_only_the_jobs_that_share_their_utterances(tmp_path):
         folder.mkdir()
         for file, text in evaluate_counts(systems[name]).items():
             (folder / file).write_text(text, encoding="utf-8")
-    _, better, other, *_ = csv.DictReader(render_comparison(tmp_path, jobs)[1]["comparison.csv"].splitlines())
+    table, _ = render_comparison([FinishedJob.read(name, folder, tmp_path) for name, folder in jobs.items()])
+    _, better, other, *_ = csv.DictReader(table.csv().splitlines())
     assert better["Change"] == "-37.50"
     assert float(better["p"]) == pytest.approx(2 / 2**12, abs=0.002)
     assert other["Change"] == ""
