@@ -35,7 +35,8 @@ _TITLE = "Who said what"
 _RATES = SESSION_MEASURES | DER_PARTS
 _TIMED_RATES = {key: name for key, name in _RATES.items() if key != "cpwer"}
 _TIMELINES = 20  # sessions that the page draws
-_OVERLAP_NOTE = "A word's moment is estimated from its place in its turn. Rates are in per cent."
+_OVERLAP_NOTE = "A word's moment is estimated from its place in its turn."
+_SESSION_NOTE = "Rates and overlap are in per cent. Speakers are those found, of those that there are."
 
 
 def render_evaluation(
@@ -137,7 +138,7 @@ def _session_table(results: Summary, run: Run) -> Table:
         for name, details in results["details"].items()
         if details["interval"]
     ]
-    notes = [f"95 % intervals: {', '.join(intervals)}." if intervals else "", _normaliser_note(results)]
+    notes = [f"95 % intervals: {', '.join(intervals)}." if intervals else "", _SESSION_NOTE, _normaliser_note(results)]
     notes += [*session_notes([results]), *run.closing_notes(results["failed"], "counted as missed")]
     return table_of(rows, list(filter(None, notes)))
 
