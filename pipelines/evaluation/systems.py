@@ -9,7 +9,7 @@ from ...backend.metrics.meeting import Collars, SessionScore, within
 from ...backend.metrics.normalise import Normaliser, choose_normaliser
 from ...data.corpora.chime4 import CorpusSelection
 from ...data.corpora.reader import read_scored_references
-from ...data.transcripts.hypotheses import read_hypotheses, read_session_hypotheses
+from ...data.transcripts.hypotheses import Output
 from ...data.transcripts.sessions import Session
 from ...data.transcripts.texts import id_key, require_all
 from ...data.transcripts.uem import read_uem
@@ -75,26 +75,27 @@ def _scored_text(text: str | None, supervisions: Sequence[Supervision] | None, r
     return Session.of(within(supervisions, reference.scored)).text
 
 
-def _read_turns(path: Path, recordings: Sequence[Recording], texts: Mapping[str, str]) -> dict[str, Session]:
+def _read_turns(output: Output, recordings: Sequence[Recording], texts: Mapping[str, str]) -> dict[str, Session]:
     """Read a system's sessions, or none unless both sides have speakers throughout."""
     has_speakers = any(own.turn.speaker for recording in recordings for own in recording.supervisions or ())
     if not has_speakers or any(recording.supervisions is None for recording in recordings):
         return {}
-    sessions = read_session_hypotheses(path, recordings)
+    sessions = output.sessions()
     if sessions and (unnamed := [name for name, text in texts.items() if text and name not in sessions]):
-        log.warning("%s: names no speakers in %s, so only its words are scored.", path, first_few(unnamed, 5))
+        log.warning("%s: names no speakers in %s, so only its words are scored.", output.path, first_few(unnamed, 5))
         return {}
     return sessions
 
 
 def _score(path: Path, recordings: Sequence[Recording], normalise: Normaliser, collars: Collars) -> _System:
-    texts = read_hypotheses(path, recordings)
-    sessions = _read_turns(path, recordings, texts)
+    output = Output(path, recordings)
+    texts = output.texts()
+    sessions = _read_turns(output, recordings, texts)
     turns = {name: session.supervisions for name, session in sessions.items()}
     references_have_words = all(recording.text is not None for recording in recordings)
     if not sessions and not references_have_words:
         raise InputError(f"{path}: names no speakers, and the reference has no words. There is nothing to compare.")
-    if not sessions and not texts and read_session_hypotheses(path, recordings):
+    if not sessions and not texts and output.sessions():
         raise InputError(f"{path}: has no words, and the reference names no speakers. There is nothing to compare.")
     if missing := [own.id for own in recordings if own.id not in texts and own.id not in sessions]:
         kind = "sessions" if sessions else "utterances"
