@@ -62,6 +62,7 @@ class ConversationTask(SimulationTask):
         for talker, image in zip(conversation.facts["talkers"].values(), images, strict=True):
             talker["image"] = image
         if len(recorders) > 1:
+            entry["join"] = True
             entry["recorders"] = [{"start": each.first / RATE, "drift": each.drift} for each in recorders]
         return entry | {"segments": as_seglst(recording.id, conversation.reference)}
 
