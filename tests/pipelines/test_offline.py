@@ -8,9 +8,9 @@ import pytest
 import soundfile
 from scipy import signal
 
-from beamscribe.data.audio.sources import Samples
 from beamscribe.backend.metrics.wer import count_errors
 from beamscribe.backend.recogniser import OneAtATime, Recogniser
+from beamscribe.data.audio.sources import Samples
 from beamscribe.pipelines.request import Request
 from beamscribe.records import Hypothesis, Word
 

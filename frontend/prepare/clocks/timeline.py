@@ -99,7 +99,9 @@ def _is_channel_beside(sound: Sound, other: Sound, takes: Takes) -> bool:
     if len(takes) > 1 or not have_equal_lengths([sound, other]):
         return False
     length = min(len(sound), _LONG_LOOK)
-    one, two = (phases(each.read((len(sound) - length) // 2, length), transform_size(length)) for each in (sound, other))
+    one, two = (
+        phases(each.read((len(sound) - length) // 2, length), transform_size(length)) for each in (sound, other)
+    )
     if clear_lag(one, two, -round(IN_STEP * RATE), round(IN_STEP * RATE), diffuse=True) is not None:
         return True
     frames = min(len(sound.activity), len(other.activity))
