@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..frontend.enhancement.blocks import EnhancedBlock
-from ..frontend.prepare.selection import IDLE_REASONS
+from ..frontend.prepare.selection import ABSENT_REASONS, IDLE_REASONS
 from ..records import RATE, Dropped, Report
 from .reading import Reading
 
@@ -56,7 +56,7 @@ class Summary:
 
     def _was_absent(self, fault: Dropped) -> bool:
         """Say whether a recorder was only not running."""
-        return self._reading.is_scattered and fault.reason in ("silent", "dropout")
+        return self._reading.is_scattered and fault.reason in ABSENT_REASONS
 
     def _add_fault(self, new: Dropped) -> None:
         for index, old in reversed(list(enumerate(self._dropped))):

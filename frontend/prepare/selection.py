@@ -11,6 +11,8 @@ from .own_speech import find_own_speech, hold_together
 
 IDLE_REASONS = ("silent", "dropout", "unrelated", "muffled")
 """What a person's own channel looks like while they listen."""
+ABSENT_REASONS = ("silent", "dropout")
+"""And a separate recorder while it is not running."""
 _NEVER_OWN_SPEECH = ("silent", "duplicate", "processed")
 
 
