@@ -147,14 +147,14 @@ def _list_of(entry: Entry, key: str) -> list[Any]:
 
 
 def _named_supervision(entry: Entry) -> tuple[str, Supervision]:
-    return _required_label(entry, "recording_id"), _supervision(entry, 0)
+    return _required_label(entry, "recording_id"), _supervision(entry)
 
 
-def _supervision(entry: Entry, offset: float) -> Supervision:
-    """Time a supervision in its recording. In a cut, it counts from the cut's start, and may begin before that."""
+def _supervision(entry: Entry) -> Supervision:
+    """Parse a supervision. In a cut, it is timed from the cut's start, and what lies before that is cut off."""
     written = entry.get("start")
     is_early = isinstance(written, int | float) and written < 0
-    start = offset - read_seconds(str(written)[1:], "start") if is_early else offset + read_seconds(written, "start")
+    start = -read_seconds(str(written)[1:], "start") if is_early else read_seconds(written, "start")
     end = start + read_seconds(entry.get("duration"), "duration")
     turn = SpeakerTurn(start=round(max(start, 0), 6), end=round(max(end, 0), 6), speaker=label_of(entry, "speaker"))
     return Supervision(turn=turn, text=words_of(entry, "text"))
@@ -175,7 +175,7 @@ def _cut(entry: Entry, manifest: Path | None) -> _Audio:
     return replace(
         item,
         recording=replace(recording, id=_required_label(entry, "id")),
-        supervisions=[_supervision(as_object(value), start) for value in _list_of(entry, "supervisions")],
+        supervisions=[_supervision(as_object(value)) for value in _list_of(entry, "supervisions")],
         is_cut=True,
     )
 
@@ -226,7 +226,9 @@ def _as_session(item: _Audio) -> Recording:
     if item.supervisions is None:
         return item.recording
     start, end = item.recording.span
-    return Session.of(item.supervisions).as_reference(item.recording, None if end is None else ((start, end),))
+    return Session.of(item.supervisions).as_reference(
+        item.recording, None if end is None else ((0, round(end - start, 6)),)
+    )
 
 
 def _as_utterance(item: _Audio) -> Recording:

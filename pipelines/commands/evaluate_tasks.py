@@ -15,7 +15,7 @@ from ...backend.metrics.signal import measure
 from ...data.audio.sources import has_images, open_recording, speech_of
 from ...data.transcripts.scoring import supervisions_of
 from ...data.transcripts.seglst import as_seglst
-from ...records import Recording, SpeakerTurn, Supervision
+from ...records import Recording, Supervision
 from ..batch.work import Group, Result, attempt
 from ..request import Request
 from .task import PipelineTask
@@ -58,7 +58,7 @@ class EvaluateTask(PipelineTask):
 
 @dataclass(kw_only=True)
 class SessionTask(EvaluateTask):
-    """Keeps who said what, or without `words` who spoke when, timed as the reference is."""
+    """Keeps who said what, or without `words` who spoke when."""
 
     @property
     def request(self) -> Request:
@@ -80,19 +80,8 @@ class SessionTask(EvaluateTask):
 
 def with_true_turns(session: Recording) -> Recording:
     """Give a session its reference's turns, so that they need not be found."""
-    turns = (_later(said.turn, -_beginning(session)) for said in session.supervisions or ())
-    return replace(session, turns=tuple(turns))
+    return replace(session, turns=tuple(said.turn for said in session.supervisions or ()))
 
 
 def _segments(session: Recording, found: Sequence[Supervision]) -> dict[str, Any]:
-    timed = (replace(said, turn=_later(said.turn, _beginning(session))) for said in found)
-    return {"segments": as_seglst(session.id, timed)}
-
-
-def _beginning(session: Recording) -> float:
-    """Return the reference's time at which the audio begins. Another tool's file of a cut holds that cut alone."""
-    return (session.speech_span or session.span)[0]
-
-
-def _later(turn: SpeakerTurn, seconds: float) -> SpeakerTurn:
-    return replace(turn, start=turn.start + seconds, end=turn.end + seconds)
+    return {"segments": as_seglst(session.id, found)}

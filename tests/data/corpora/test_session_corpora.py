@@ -76,7 +76,7 @@ def test_lhotses_recordings_and_supervisions_are_sessions(manifests, audio, suff
     assert read_corpus(names[0]) == read_corpus(names[1]) == recordings
 
 
-def test_a_cut_has_the_audio_that_lhotse_loads_and_is_timed_in_its_file(manifests):
+def test_a_cut_has_the_audio_that_lhotse_loads_and_is_timed_from_its_own_start(manifests):
     cuts = []
     for whole in lhotse.CutSet.from_manifests(*manifests):
         part = whole.truncate(offset=0.25, duration=1.25)
@@ -84,9 +84,10 @@ def test_a_cut_has_the_audio_that_lhotse_loads_and_is_timed_in_its_file(manifest
     cuts.append(cuts[-2].with_channels([0, 2]).with_id("pair"))
     lhotse.CutSet.from_cuts(cuts).to_file("mine.jsonl.gz")
     recordings = read_corpus(Path("mine.jsonl.gz"))
+    shifted = [("ana", 0, 0.35, "shall we"), ("ben", 0.25, 0.55, "yes"), ("ana", 0.95, 1.65, "good")]
     for cut, recording in zip(cuts, recordings, strict=True):
-        assert (recording.id, talk_of(recording)) == (cut.id, TALK)
-        assert recording.scored == (((0.25, 1.5),) if cut.start else None)
+        expected = (shifted, ((0, 1.25),)) if cut.start else (TALK, None)
+        assert (recording.id, talk_of(recording), recording.scored) == (cut.id, *expected)
         np.testing.assert_allclose(open_recording(recording).read(), cut.load_audio(), atol=1e-6)
 
 

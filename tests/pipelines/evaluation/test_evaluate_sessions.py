@@ -135,7 +135,7 @@ def test_outside_stages_are_scored_and_named(cli, meeting):
     assert "by my_stages.OwnMicrophone" in out
 
 
-def test_a_cut_is_timed_as_its_reference_is(cli, meeting):
+def test_a_cut_and_its_reference_are_timed_from_its_start(cli, meeting):
     recording = {"id": "m", "sampling_rate": 16000, "duration": meeting[1].turn.end}
     recording["sources"] = [{"type": "file", "channels": [0, 1], "source": "corpus/m.wav"}]
     supervisions = [
@@ -148,7 +148,7 @@ def test_a_cut_is_timed_as_its_reference_is(cli, meeting):
     for folder, words in {"true": ["diariser=oracle"], "found": [*OUTSIDE, DIARISER, "+diariser.floor=1e-3"]}.items():
         status, _, err = cli("evaluate", "lhotse/cuts.jsonl", "-o", folder, *words)
         assert status == 0, err
-        assert json.loads(Path(folder, "hypotheses.seglst.json").read_text())[0]["start_time"] == 2
+        assert json.loads(Path(folder, "hypotheses.seglst.json").read_text())[0]["start_time"] == 0
     assert results("true")["der"] == 0
 
 
