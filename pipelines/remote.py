@@ -15,6 +15,7 @@ from ..records import RATE, REMOTE, SpeakerTurn
 
 _TICK = 0.1  # seconds in which turns and levels are compared
 _SAME_SPEAKER = 0.5  # of the time in which either speaks, the share in which both must
+_LEAST_GAIN = 0.02  # in that share, for which one more speaker is taken for remote
 _ECHO = 1.5  # seconds for which a microphone may hear a remote turn after its end
 
 
@@ -27,16 +28,21 @@ def split_given(
     """
     ticks = _tick(max((turn.end for turn in (*given, *found)), default=0)) + 1
     playing = _covered(found, ticks)
-    speaking = {name: _covered(_of(given, {name}), ticks) for name in dict.fromkeys(turn.speaker for turn in given)}
-    by_share = sorted(speaking, key=lambda name: -(speaking[name] & playing).sum() / max(speaking[name].sum(), 1))
+    speaking = {turn.speaker for turn in given}
     remote: set[str | None] = {name for name in speaking if name == REMOTE}
-    best = _SAME_SPEAKER
-    for count in range(1, len(by_share) + 1) if not remote else ():
-        together = np.any([speaking[name] for name in by_share[:count]], 0)
-        if (match := (together & playing).sum() / max((together | playing).sum(), 1)) > best:
-            best = match
-            remote = set(by_share[:count])
-    return _of(given, set(speaking) - remote), _of(given, remote) or tuple(found)
+
+    def match(names: set[str | None]) -> float:
+        together = _covered(_of(given, names), ticks)
+        return float((together & playing).sum() / max((together | playing).sum(), 1))
+
+    while REMOTE not in remote and remote != speaking:
+        more = max((remote | {name} for name in speaking - remote), key=match)
+        if match(more) < match(remote) + _LEAST_GAIN:
+            break
+        remote = more
+    if REMOTE not in remote and match(remote) < _SAME_SPEAKER:
+        remote = set()
+    return _of(given, speaking - remote), _of(given, remote) or tuple(found)
 
 
 def with_remote_turns(

@@ -7,6 +7,7 @@ from ..stft import power
 
 _CLEAR_PEAK = 12  # standard deviations; unrelated audio stays under 8
 _DEVIATIONS_PER_MEDIAN = 1.48  # of the magnitude of Gaussian noise
+_SHARP_PEAK = 8  # the same, of the lags closest to it
 _CLEAR_HILL = 2.4  # the same for the root mean square round a peak; unrelated audio stays under 1.6
 _HILL = 200  # lags on each side
 _NEIGHBOURHOOD = 2400  # and those that a peak must stand out from
@@ -42,7 +43,9 @@ def clear_lag(early: Tensor, late: Tensor, least: int, most: int, diffuse: bool 
     around = (lags[:, None] + torch.arange(-_NEIGHBOURHOOD, _NEIGHBOURHOOD, device=lags.device)) % size
     nearby = correlation.gather(1, around)
     deviations = _DEVIATIONS_PER_MEDIAN * nearby.median(1).values + 1e-12
-    clarity = heights / deviations / _CLEAR_PEAK
+    # Two short bursts correlate by chance, but then as much all round the peak.
+    closest = nearby[:, _NEIGHBOURHOOD - 2 * _HILL : _NEIGHBOURHOOD + 2 * _HILL].median(1).values
+    clarity = heights / torch.maximum(_CLEAR_PEAK * deviations, _SHARP_PEAK * _DEVIATIONS_PER_MEDIAN * closest)
     if diffuse:
         hills = nearby[:, _NEIGHBOURHOOD - _HILL : _NEIGHBOURHOOD + _HILL].square().mean(1).sqrt()
         clarity = torch.maximum(clarity, hills / deviations / _CLEAR_HILL)
