@@ -75,6 +75,7 @@ class Recording:
     subset: str | None = None  # such as et05_real
     condition: str | None = None  # such as BUS
     speech_images: tuple[Path, ...] = ()  # like `sources`, but the speech alone
+    early_images: tuple[Path, ...] = ()  # the same without its late reverberation, which audio is measured against
     span: Span = (0, None)  # of the sources
     speech_span: Span | None = None  # of the speech images, where it is not that of the sources
     channel: int | None = None  # the only one to read, counted from 1

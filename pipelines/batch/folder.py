@@ -48,7 +48,7 @@ def output_name(recording: Recording, suffix: str) -> str:
 
 def input_files(recordings: Iterable[Recording]) -> list[Path]:
     """Return every file that these recordings are read from."""
-    return [path for recording in recordings for path in (*recording.sources, *recording.speech_images)]
+    return [path for own in recordings for path in (*own.sources, *own.speech_images, *own.early_images)]
 
 
 class OutputFolder:

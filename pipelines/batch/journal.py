@@ -44,7 +44,7 @@ class Journal:
     def key(self, group: Group) -> str:
         """Return a digest of the settings, of what the group's files hold, and of all else that is known of it."""
         contents = [cached_digest(path) for path in input_files(group)]
-        details = [repr(replace(recording, sources=(), speech_images=())) for recording in group]
+        details = [repr(replace(recording, sources=(), speech_images=(), early_images=())) for recording in group]
         return value_digest([self.fingerprint, contents, details])
 
     def _path(self, recording: Recording) -> Path:

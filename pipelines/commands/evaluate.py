@@ -26,7 +26,7 @@ from ..batch.folder import OutputFolder, Outputs, input_files, report_refusals
 from ..batch.runner import Batch
 from ..config.compose import Config, as_yaml
 from ..config.keys import BACKEND, BATCH, FRONTEND, MACHINE
-from ..config.settings import _MOST_SPEAKERS, OutputSettings, Settings
+from ..config.settings import MOST_SPEAKERS, OutputSettings, Settings
 from ..evaluation.kinds import KINDS, SESSIONS, Kind, kind_of, read_given
 from ..evaluation.rules import verdict
 from ..evaluation.run import RESULTS, FinishedJob, Run, stage_notes, uses_true_turns
@@ -74,7 +74,7 @@ def run(config: Config, arguments: Namespace) -> int:
     if settings.tune:
         settings, tuning_status = tune(_dev_set(corpus, settings, arguments), settings, arguments)
     if kind is SESSIONS and settings.speakers == "auto" and settings.speaker_range == (1, 1):
-        settings = replace(settings, speakers=[1, _MOST_SPEAKERS])  # a baseline's front-end is scored on speakers too
+        settings = replace(settings, speakers=[1, MOST_SPEAKERS])  # a baseline's front-end is scored on speakers too
     if uses_true_turns(settings):
         recordings = list(map(with_true_turns, recordings))
     task = _task(settings, arguments, kind, recordings, folder)

@@ -55,8 +55,8 @@ _PLAYBACK = Rule(
     f"auto, none, or a list of up to {MOST_PLAYBACK} different channels from 1, such as [5,6]",
     lambda value: value in ("auto", "none") or (_are_channels(value) and len(value) <= MOST_PLAYBACK),
 )
-_MOST_SPEAKERS = 30
-_COUNTS = range_of(whole(1, _MOST_SPEAKERS))
+MOST_SPEAKERS = 30
+_COUNTS = range_of(whole(1, MOST_SPEAKERS))
 _SPEAKERS = Rule(f"auto, {_COUNTS.description}", lambda value: value == "auto" or _COUNTS.accepts(value))
 _Time = Annotated[float | None, Rule("a number of seconds", number(0, 1e9).accepts).or_null()]
 
@@ -209,7 +209,7 @@ class Settings(BatchSettings, MachineSettings):
         Our separation needs one of our mask networks, so with other masks or none, `auto` means one.
         """
         if isinstance(self.speakers, str):
-            return 1, _MOST_SPEAKERS if "model" in self.masks or self.diariser or self.separator else 1
+            return 1, MOST_SPEAKERS if "model" in self.masks or self.diariser or self.separator else 1
         return as_range(self.speakers)
 
     @property
