@@ -1,11 +1,11 @@
-"""Measure who-said-what beside Senko and transformers, and how a long meeting scales. The peers need `pip install senko`.
+"""Measure who-said-what beside Senko and transformers, and how a long meeting scales.
 
     python benchmarks/meetings.py accuracy SPEECH NOISE -o DIR [--settings array=lapels]
     python benchmarks/meetings.py speed RECORDING... -o DIR
     python benchmarks/meetings.py length RECORDING -o DIR [--minutes 12 120]
 
-`accuracy` simulates and evaluates a corpus as docs/meetings.md does, with `--settings` for `simulate`, and scores
-senko_parakeet.py beside it. A second run keeps the peer's words, unless the corpus has changed.
+The peers need `pip install senko`. `accuracy` simulates and evaluates a corpus as docs/meetings.md does, with
+`--settings` for `simulate`, and scores senko_parakeet.py beside it. A second run redoes only what has changed.
 
 The others join their 16 kHz recordings into one file, and give the CPU time of whole processes on one thread. The peers
 get its first microphone; Parakeet gets that in pieces of 16 s. `length` repeats the recording. POSIX only.

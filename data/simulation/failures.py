@@ -13,7 +13,7 @@ _BURST = 800  # samples
 
 
 def break_microphone(mixture: Mixture, channel: int, failure: str, rng: np.random.Generator) -> Mixture:
-    """Give one microphone one of the `FAILURES`. What it loses, both images lose; what it adds is noise."""
+    """Give one microphone one of the `FAILURES`. What it loses, every image loses; what it adds is noise."""
     noise = mixture.noise.copy()
     samples = noise.shape[1]
     hiss = mixture.audio[channel].std() * rng.standard_normal(samples, np.float32)
@@ -22,9 +22,10 @@ def break_microphone(mixture: Mixture, channel: int, failure: str, rng: np.rando
         noise[channel, bursts] += 3 * hiss[bursts]
         return replace(mixture, noise=noise)
     speech = mixture.speech.copy()
+    early = mixture.early.copy()
     start = rng.uniform(0, 0.5) * samples
     end = start + rng.uniform(0.2, 0.5) * samples
-    for image in (speech, noise):
+    for image in (speech, noise, early):
         if failure == "covered":
             image[channel] = _muffled(image[channel])
         elif failure == "dead":
@@ -32,7 +33,7 @@ def break_microphone(mixture: Mixture, channel: int, failure: str, rng: np.rando
         else:
             image[channel, int(start) : int(end)] = 0
     noise[channel] += hiss / 1000
-    return replace(mixture, speech=speech, noise=noise)
+    return replace(mixture, speech=speech, noise=noise, early=early)
 
 
 def _muffled(waveform: np.ndarray) -> np.ndarray:

@@ -5,6 +5,8 @@ A room's responses are transformed once, however many utterances or turns are sp
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy import fft
@@ -27,6 +29,11 @@ class Acoustics:
         self.size = fft_size(max(4 * self.taps, _SMALLEST_BLOCK))
         self.hop = self.size - self.taps - _GUARD
         self._paths: dict[int, np.ndarray] = {}
+
+    @cached_property
+    def early(self) -> "Acoustics":
+        """The same room without its late reverberation."""
+        return Acoustics(replace(self.responses, whole=self.responses.early))
 
     def path(self, source: int) -> np.ndarray:
         """Return the spectra, (channel, freq), that carry a source to the microphones."""
@@ -100,17 +107,19 @@ class Scene:
 
 
 def render_utterance(acoustics: Acoustics, recipe: Recipe, dry: np.ndarray, noises: PlainNoise) -> Mixture:
-    """Render a mixture whose SNR anyone can measure on its images. The voice keeps its colour, and all is "early"."""
+    """Render a mixture whose SNR anyone can measure on its images. The voice keeps its colour."""
     scene = Scene(acoustics, recipe)
     speech = scene.carry(dry, range(recipe.positions), len(dry))
+    early = Scene(acoustics.early, recipe).carry(dry, range(recipe.positions), len(dry))
     noise = np.empty_like(speech)
     for start, block in zip(range(0, len(dry), acoustics.hop), scene.noise(noises), strict=False):
         noise[:, start : start + acoustics.hop] = block[:, : len(dry) - start]
     noise -= noise.mean(1, keepdims=True)
     speech_gain, noise_gain = gains(recipe, energy(speech) / speech.size, energy(noise) / noise.size)
     speech *= speech_gain
+    early *= speech_gain
     noise *= noise_gain
-    return Mixture(speech=speech, noise=noise, early=speech)
+    return Mixture(speech=speech, noise=noise, early=early)
 
 
 def energy(image: np.ndarray) -> float:

@@ -29,7 +29,7 @@ from ..config.keys import BACKEND, BATCH, FRONTEND, MACHINE
 from ..config.settings import MOST_SPEAKERS, OutputSettings, Settings
 from ..evaluation.kinds import KINDS, SESSIONS, Kind, kind_of, read_given
 from ..evaluation.rules import verdict
-from ..evaluation.run import RESULTS, FinishedJob, Run, stage_notes, uses_true_turns
+from ..evaluation.run import RESULTS, FinishedJob, Run, stage_notes, target_notes, uses_true_turns
 from ..evaluation.scores import Outcome
 from .command import ANNOTATIONS, DEV, FOLDER_OPTIONS, Command, Job, Option
 from .evaluate_tasks import EvaluateTask, SessionTask, with_true_turns
@@ -185,7 +185,9 @@ def _task(
     settings: Settings, arguments: Namespace, kind: Kind, recordings: Sequence[Recording], folder: OutputFolder
 ) -> EvaluateTask:
     """Describe the work. A session's audio, which is measured whole, is measured only on request."""
-    is_measured = arguments.measure or (kind is not SESSIONS and any(own.speech_images for own in recordings))
+    is_measured = arguments.measure or (
+        kind is not SESSIONS and any(own.speech_images or own.early_images for own in recordings)
+    )
     return (SessionTask if kind is SESSIONS else EvaluateTask)(
         settings=settings,
         words=_have_words(recordings),
@@ -215,12 +217,13 @@ def _origin(given: Mapping[str, Outcome] | None, is_chime: bool, recording: Reco
 
 
 def _describe(settings: Settings, arguments: Namespace, kind: Kind, recordings: Sequence[Recording]) -> Run:
+    is_compared = not arguments.hypotheses and (kind is not SESSIONS or "pesq" in arguments.measure)
     return Run(
         settings=as_yaml(settings.values()),
         normaliser=settings.normaliser,
         collars=collars_of(arguments),
         rules=verdict(settings, recordings, foreign=bool(arguments.audio or arguments.hypotheses)),
-        notes=stage_notes(settings, sessions=kind is SESSIONS),
+        notes=[*stage_notes(settings, sessions=kind is SESSIONS), *target_notes(recordings if is_compared else ())],
     )
 
 

@@ -47,13 +47,17 @@ class EvaluateTask(PipelineTask):
         if outcome.audio is None:
             return measures
         audio = outcome.audio.read()
-        speech = open_recording(speech_of(recording)).read() if has_images(recording) else None
-        if speech is not None:
-            measures |= measure(audio, speech)
-            if not self.foreign and (mixture := open_recording(recording).read()).shape == speech.shape:
+        target = speech = _speech_alone(recording)
+        if recording.early_images:
+            target = _speech_alone(replace(recording, speech_images=recording.early_images))
+        if target is not None:
+            measures |= measure(audio, target)
+        if speech is not None and not self.foreign:
+            mixture = open_recording(recording).read()
+            if mixture.shape == speech.shape:
                 ratio = (speech.var() + 1e-20) / ((mixture - speech).var() + 1e-20)
                 measures["snr"] = round(10 * float(np.log10(ratio)), 2)
-        return measures | measure_quality(audio, speech, self.quality)
+        return measures | measure_quality(audio, target, self.quality)
 
 
 @dataclass(kw_only=True)
@@ -71,7 +75,11 @@ class SessionTask(EvaluateTask):
 
     def conclude(self, recording: Recording, outcome: Outcome) -> Result:
         found = supervisions_of(outcome.transcript) if self.words else [Supervision(turn=own) for own in outcome.turns]
-        return Result(payload=_segments(recording, found) | self._measures(recording, outcome))
+        payload = _segments(recording, found)
+        if outcome.audio is not None:  # no one microphone is the reference throughout, as SI-SDR would need
+            speech = _speech_alone(recording) if "pesq" in self.quality else None
+            payload |= measure_quality(outcome.audio.read(), speech, self.quality)
+        return Result(payload=payload)
 
     def _diarise(self, recording: Recording) -> Result:
         turns = self.pipeline.offline.diarise(recording, self.named_request)
@@ -81,6 +89,10 @@ class SessionTask(EvaluateTask):
 def with_true_turns(session: Recording) -> Recording:
     """Give a session its reference's turns, so that they need not be found."""
     return replace(session, turns=tuple(said.turn for said in session.supervisions or ()))
+
+
+def _speech_alone(recording: Recording) -> np.ndarray | None:
+    return open_recording(speech_of(recording)).read() if has_images(recording) else None
 
 
 def _segments(session: Recording, found: Sequence[Supervision]) -> dict[str, Any]:

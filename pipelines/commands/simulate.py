@@ -35,6 +35,7 @@ _NOISE = ("snr", "point_noises", "diffuse")
 _SESSIONS = 10  # unless count= says otherwise
 _FEWEST_NOISES = 30  # recordings that a corpus draws on, however small it is
 _NOISES_PER_SESSION = 3
+_UTTERANCES_PER_NOISE = 2
 _MINUTES_PER_WORKER = 8  # of conversation: about what pays for a worker's start
 
 
@@ -71,7 +72,7 @@ def run(config: Config, arguments: Namespace) -> int:
     else:
         recordings, places = draw_utterances(utterances, settings, len(plan.measured))
         folder.adopt_old_outputs(recordings, lambda _: origin, noises=[*noises, *plan.measured])
-        files = _draw_noise(noises, len(recordings), settings.seed, folder)
+        files = _draw_noise(noises, len(recordings) // _UTTERANCES_PER_NOISE, settings.seed, folder)
         task = UtteranceTask(plan=plan, places=places, noise=files, folder=folder, origin=origin)
     return _simulate(task, Batch(recordings, job, folder, together=task.together, origin_of=lambda _: origin))
 

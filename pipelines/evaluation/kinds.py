@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...data.audio.sources import has_images
 from ...data.corpora.reader import require_references, require_texts
-from ...data.transcripts.hypotheses import read_hypotheses, read_session_hypotheses
+from ...data.transcripts.hypotheses import Output
 from ...data.transcripts.seglst import as_seglst
 from ...errors import InputError
 from ...records import Recording
@@ -51,8 +51,9 @@ def read_given(
     corpus: Path, path: Path, recordings: Sequence[Recording], kind: Kind
 ) -> tuple[Kind, dict[str, Outcome]]:
     """Read another tool's output. If it names no speakers, sessions are scored as utterances."""
-    sessions = read_session_hypotheses(path, recordings) if kind is SESSIONS else {}
-    texts = read_hypotheses(path, recordings)
+    output = Output(path, recordings)
+    texts = output.texts()
+    sessions = output.sessions() if kind is SESSIONS else {}
     if sessions and not any(text for name, text in texts.items() if name not in sessions):
         return kind, {name: {"segments": as_seglst(name, own.supervisions)} for name, own in sessions.items()}
     require_texts(corpus, recordings)

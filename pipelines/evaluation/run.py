@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ...backend.metrics.meeting import Collars
+from ...data.audio.sources import has_images
+from ...records import Recording
 from ..config.settings import Settings
 from ..models.store import is_shipped
 from .notes import first_few
@@ -24,7 +26,7 @@ class Run:
     normaliser: str = "auto"
     collars: Collars = field(default_factory=Collars)
     rules: str = ""  # whether the system keeps the CHiME-4 challenge's rules, as a sentence
-    notes: Sequence[str] = ()  # on what its stages were
+    notes: Sequence[str] = ()  # on what its stages were, and what its audio is measured against
     complete: bool = True  # false while other shards have yet to end
 
     def summary(self) -> Summary:
@@ -58,6 +60,18 @@ def stage_notes(settings: Settings, sessions: bool) -> list[str]:
         notes.append(f"The turns are from {settings.diariser['_target_']}.")
     if settings.separator:
         notes.append(f"The talkers were separated by {settings.separator['_target_']}.")
+    return notes
+
+
+def target_notes(recordings: Sequence[Recording]) -> list[str]:
+    """Say what the audio is measured against, where the corpus has the speech alone."""
+    notes = []
+    if any(recording.early_images for recording in recordings):
+        notes.append("The audio is measured against the speech's direct sound and early reflections.")
+    if any(has_images(recording) and not recording.early_images for recording in recordings):
+        notes.append(
+            "The audio is measured against the speech with all its reverberation, so removing that counts as distortion."
+        )
     return notes
 
 

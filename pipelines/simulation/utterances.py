@@ -17,7 +17,7 @@ from .files import SampleFormat
 from .task import SimulationTask
 
 _TOGETHER = 16  # utterances of one room that a worker takes at a time
-_PARTS = ("audio", "speech", "noise")
+_PARTS = ("audio", "speech", "noise", "early")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,12 +67,13 @@ class UtteranceTask(SimulationTask):
         if not dry.any():
             raise InputError(f"{source.name}: is silent, so no SNR can be set.")
         mixture, facts = self.plan.utterance(place.number, place.room, dry, self.noises)
-        images = mixture.speech, mixture.noise
-        gain = headroom(sum(float(max(image.max(), -image.min())) for image in images))
+        images = mixture.speech, mixture.noise, mixture.early
+        speech_peak, noise_peak, early_peak = (float(max(image.max(), -image.min())) for image in images)
+        gain = headroom(max(speech_peak + noise_peak, early_peak))
         sample_format = SampleFormat.for_snr(facts["snr"])
-        speech, noise = (sample_format.rounded(image, gain) for image in images)
+        speech, noise, early = (sample_format.rounded(image, gain) for image in images)
         names = self.names(recording)
-        for name, samples in zip(names, (speech + noise, speech, noise), strict=True):
+        for name, samples in zip(names, (speech + noise, speech, noise, early), strict=True):
             sample_format.write(outputs, name, samples)
         response = f"responses/{place.room}.wav"
         if place.first_in_room:

@@ -57,7 +57,7 @@ def test_the_same_seed_gives_the_same_bytes_however_the_work_is_shared(simulate)
         }
 
     whole = files("one")
-    assert len(whole) == 3 * 5 + 3 + 1
+    assert len(whole) == 4 * 5 + 3 + 1
     assert files("two", "workers=2", "threads=1") == whole
     assert files("shards", "--multirun", "shard=1/2,2/2") == whole
     assert files("other", "seed=1") != whole
