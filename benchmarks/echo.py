@@ -11,7 +11,7 @@ import argparse
 import importlib.util
 import time
 from collections import defaultdict
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,7 @@ import soxr
 import torch
 from scipy import signal
 
+import beamscribe
 from beamscribe.data.audio.files import AudioFile
 from beamscribe.data.discovery.folders import audio_files
 from beamscribe.frontend.prepare.echo.canceller import RECORDING, EchoCanceller, Pace
@@ -39,6 +40,16 @@ def ours(microphone, playback, pace):
     return torch.cat([part.microphones[0] for part in parts]).numpy()
 
 
+@cache
+def pipeline():
+    return beamscribe.load("remote=drop", "threads=1")
+
+
+def enhance(microphone, playback):
+    """The whole front-end, which is not told which channels are the playback."""
+    return pipeline().enhance(np.vstack([microphone, playback]), RATE).audio
+
+
 def webrtc(microphone, playback):
     from livekit import rtc
 
@@ -55,7 +66,7 @@ def webrtc(microphone, playback):
 
 
 def systems():
-    found = {"offline": partial(ours, pace=RECORDING), "live": partial(ours, pace=Pace())}
+    found = {"enhance": enhance, "offline": partial(ours, pace=RECORDING), "live": partial(ours, pace=Pace())}
     return found | ({"WebRTC": webrtc} if importlib.util.find_spec("livekit") else {})
 
 
@@ -141,13 +152,17 @@ def measure_simulated(arguments):
 
 
 def measure_pairs(arguments):
-    """Print by how many dB each system lowers each real recording."""
+    """Print by how many dB each system lowers each real recording, and the words that are left."""
     for path in sorted(arguments.folder.glob("*_mic.wav")):
         microphone = AudioFile(path).read()[0]
         playback = AudioFile(path.with_name(path.name.replace("_mic", "_lpb"))).read()
         playback = np.pad(playback, ((0, 0), (0, len(microphone))))[:, : len(microphone)]
-        falls = (f"{name} {fall(microphone, cancel(microphone, playback)):.1f}" for name, cancel in systems().items())
-        print(path.stem, *falls, sep="\t", flush=True)
+        print(path.stem, "microphone", "0.0", pipeline().transcribe(microphone, RATE).text, sep="\t")
+        for name, cancel in systems().items():
+            output = cancel(microphone, playback)
+            heard = np.vstack([microphone, playback]) if cancel is enhance else output
+            words = pipeline().transcribe(heard, RATE).text
+            print(path.stem, name, f"{fall(microphone, output):.1f}", words, sep="\t", flush=True)
 
 
 def main():

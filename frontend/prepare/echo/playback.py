@@ -34,6 +34,9 @@ _FAR_CLEANER = 35  # and where it is not
 _DEEP_PAUSES = 30  # dB under a channel's mean, to which a microphone's noise seldom lets it fall
 _FLOOR = 6  # dB over a channel's quietest frame, within which it is silent
 _SILENT = 70  # and dB under its loudest
+_ECHO_ALONE = 16  # frames that are enough, where the rest is double talk
+_COHERENT = 0.03
+_CHANCE = 0.25  # more than unrelated sounds give in one frame
 _FAINT = -13  # dB of an echo against the microphone's other sound, under which it is mere crosstalk
 _WEAK = -17  # dB of an echo against its playback, the same
 _NEW = 3.0  # times a channel's earlier peak, at which it has only now begun to sound
@@ -137,8 +140,11 @@ def _role(source: Tensor, listener: Tensor, delay: int, is_array: bool, in_step:
     if len(source) - delay < _LEAST_SAMPLES:
         return None
     pair = torch.stack([source[: len(source) - delay], listener[delay:]])
-    played, heard = _band_powers(pair)
+    spectra = stft(pair, _FRAME)
+    played, heard = _band_powers(spectra)
     loud = played.sum(0) > 0.1 * played.sum(0).max()
+    if not _are_coherent(spectra[:, _BAND_EDGES[0] : _BAND_EDGES[-1]], played.sum(0) > 0.01 * played.sum(0).max()):
+        return None
     coupling = (heard[:, loud].sum(1) / (played[:, loud].sum(1) + 1e-30))[:, None]
     ringing = functional.max_pool1d(functional.pad(played, (_RINGING, 1)), _RINGING + 2, 1)
     foreign = _decibels(heard.sum(0)) - _decibels((coupling * ringing).sum(0)) > _CLEANER
@@ -153,7 +159,7 @@ def _role(source: Tensor, listener: Tensor, delay: int, is_array: bool, in_step:
         is_apart = _excess(heard, coupling * ringing) > _FAR_CLEANER
         return _Role.PLAYBACK if is_apart and _is_drier(coupling * played, heard) else None
     is_clean = _excess(played.sum(0).mean(), played.sum(0)) > _DEEP_PAUSES
-    return _Role.PLAYBACK if in_step or is_clean or _is_drier(coupling * played, heard) else None
+    return _Role.PLAYBACK if in_step or is_clean or _excess(heard, coupling * played) > _CLEANER else None
 
 
 def _is_drier(source: Tensor, listener: Tensor) -> bool:
@@ -184,9 +190,17 @@ def _hears_room(source: Tensor, listener: Tensor, frames: Tensor, delay: int) ->
     return lag is not None and (delay < _EARLY or abs(2 * lag + delay) > _EARLY // 2)
 
 
-def _band_powers(waveform: Tensor) -> Tensor:
-    """Return the powers of (channel, sample) in a few wide bands, (channel, band, time)."""
-    powers = power(stft(waveform, _FRAME))
+def _are_coherent(spectra: Tensor, frames: Tensor) -> bool:
+    """Say whether two channels keep their differences of phase over these frames. Two clicks alone make a lag too."""
+    differences = (spectra[0] * spectra[1].conj()).sgn()
+    kept = (differences[:, 1:] * differences[:, :-1].conj()).real[:, frames[1:] & frames[:-1]]
+    count = min(kept.shape[1], _ECHO_ALONE)
+    return count > 0 and float(kept.mean(0).unfold(0, count, 1).mean(1).max()) > _COHERENT + _CHANCE / math.sqrt(count)
+
+
+def _band_powers(spectrum: Tensor) -> Tensor:
+    """Return the powers of (channel, freq, time) in a few wide bands, (channel, band, time)."""
+    powers = power(spectrum)
     return torch.stack([powers[:, low:high].sum(1) for low, high in itertools.pairwise(_BAND_EDGES)], 1)
 
 
