@@ -25,8 +25,9 @@ _LEAK_MEMORY = 600  # frames with echo
 _LEAK_QUANTILE = 0.3  # low, so that double talk does not count
 _LEAK_BIAS = 2.0
 _LOUD = 0.8  # quantile of the echo's level
-_SURPRISE = 6.0  # times the expected power, from which a band speaks of a talker in the room
-_TALKER = 0.12  # mean log of the surprise beyond that, at which there surely is one
+_OVER_RESIDUAL = 20.0  # times the residual's expected power, from which a band speaks of a talker in the room
+_OVER_NOISE = 5.0  # and the noise's
+_TALKER = 0.2  # mean log of the excess over those, at which there surely is one
 _HANGOVER = 0.93  # of the belief in a talker that is left a frame later
 _MARGIN_ALONE = 100.0  # times the expected residual that is removed where only the loudspeaker sounds
 _MARGIN_DOUBLE = 1.5  # and where somebody talks as well
@@ -65,7 +66,8 @@ class ResidualSuppressor:
         source = source + _SPREAD * source.mean(0)
         leak = self._leak(*(self._to_bands @ powers for powers in (remainder, noise, source)))
         residual = self._to_bins @ leak.clamp(least_leak, 1) * source
-        talker = self._talker_presence(self._to_bands @ remainder, self._to_bands @ (residual + noise))
+        explained = _OVER_RESIDUAL * residual + _OVER_NOISE * noise
+        talker = self._talker_presence(self._to_bands @ remainder, self._to_bands @ explained)
         margin = _MARGIN_ALONE * (_MARGIN_DOUBLE / _MARGIN_ALONE) ** talker
         wiener = (1 - margin * residual / (remainder + 1e-30)).clamp_min(0)
         return torch.maximum(wiener, self.gain_to_noise(remainder))
@@ -74,16 +76,16 @@ class ResidualSuppressor:
         return _NOISE_BIAS * torch.stack([*self._quiet]).amin(0)[:, None] if self._quiet else 0 * like[:, :1]
 
     def _ringing(self, echo: Tensor) -> Tensor:
-        """Let each frame's power die away over those that follow."""
+        """Hold each frame's power, as it dies away over those that follow."""
         joined = torch.cat([self._recent_echo, echo], 1)
         self._recent_echo = joined[:, 1 - _TAIL_FRAMES :]
         decay = _TAIL ** torch.arange(_TAIL_FRAMES - 1, -1, -1).to(echo)
-        return joined.unfold(1, _TAIL_FRAMES, 1) @ decay * (1 - _TAIL)
+        return (joined.unfold(1, _TAIL_FRAMES, 1) * decay).amax(-1)
 
     def _leak(self, remainder: Tensor, noise: Tensor, source: Tensor) -> Tensor:
         """Estimate the residual's share of the echo in each band and frame, from the frames where echo is strong."""
         strong = source > torch.maximum(30 * noise, remainder)
-        shares = torch.where(strong, (remainder - noise).clamp_min(0.3 * noise) / source, torch.nan)
+        shares = torch.where(strong, (remainder - noise).clamp_min(0.1 * noise) / source, torch.nan)
         levels = source.mean(0)
         self._leaks = torch.cat([self._leaks, shares[:, strong.any(0)]], 1)[:, -_LEAK_MEMORY:]
         self._levels = torch.cat([self._levels, levels[strong.any(0)]])[-_LEAK_MEMORY:]
@@ -95,13 +97,13 @@ class ResidualSuppressor:
             _LEAK_BIAS * leaks.nanquantile(_LEAK_QUANTILE, 1, keepdim=True)
             for leaks in (self._leaks, self._leaks[:, loud])
         )
-        return torch.fmax(usual, when_loud * (levels / self._levels[loud].median()) ** 2).nan_to_num(1)
+        return usual.fmax(when_loud * (levels / self._levels[loud].median()) ** 2).nan_to_num(1)
 
-    def _talker_presence(self, remainder: Tensor, expected: Tensor) -> Tensor:
+    def _talker_presence(self, remainder: Tensor, explained: Tensor) -> Tensor:
         """Return the belief, from 0 to 1 for each frame, that somebody in the room is talking."""
-        surprise = (remainder / (_SURPRISE * expected + 1e-30))[_SPEECH_BANDS].clamp(1, 10).log().mean(0)
+        excess = (remainder / (explained + 1e-30))[_SPEECH_BANDS].clamp(1, 10).log().mean(0)
         beliefs = []
-        for evidence in (2 * surprise / _TALKER - 1).clamp(0, 1).tolist():
+        for evidence in (2 * excess / _TALKER - 1).clamp(0, 1).tolist():
             self._talker = max(evidence, _HANGOVER * self._talker)
             beliefs.append(self._talker)
         return remainder.new_tensor(beliefs)
