@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..diarisation.runs import run_bounds
-from ..networks.voices import VoiceNetwork
+from ..networks.voices import VoiceFrames, VoiceNetwork
 from .observations import VOICE_STRIDE, Observation
 from .samples import VoiceSamples, clear_frames
 from .seats import Seats, highest_between
@@ -32,7 +32,7 @@ _GOES_ON = 0.055  # the activity under which a turn pauses
 _LEAST_SHARE = 0.13  # or under this part of everybody's
 _LONGEST_PAUSE = 13
 _BEFORE = 3  # added to a turn for its faint ends
-_AFTER = 4
+AFTER = 4
 _MOST_GAIN = 2.5  # of a faint person's activity
 
 
@@ -46,7 +46,7 @@ def activity_by_person(
     observations: Iterable[Observation], seats: Seats, samples: VoiceSamples, people: Tensor, network: VoiceNetwork
 ) -> Tensor:
     """Return (person, time). Where several people use one seat, the voice decides frame by frame."""
-    users = _users_of_seats(seats, samples, people)
+    users = users_of_seats(seats, samples, people)
     voices = voices_of(samples, people)
     sole = users & (users.sum(0) == 1)
     activity = sole.to(seats.activity) @ seats.activity
@@ -56,26 +56,27 @@ def activity_by_person(
         clear = clear_frames(own)
         for seat in shared:
             candidates = users[:, seat].nonzero()[:, 0]
-            path = _follow_voices(seen, clear[seat], voices[candidates], network)
+            path = follow_voices(seen.voice_frames, clear[seat], voices[candidates], network)
             person = candidates[path].repeat_interleave(VOICE_STRIDE)[: own.shape[1]]
             activity[:, seen.frames].scatter_add_(0, person[None], own[seat : seat + 1])
-    return _without_leaks(activity, users, seats)
+    return without_leaked_activity(activity, users, seats)
 
 
-def _without_leaks(activity: Tensor, users: Tensor, seats: Seats) -> Tensor:
+def without_leaked_activity(activity: Tensor, users: Tensor, seats: Seats) -> Tensor:
     """Take away the faint activity that a person gets when someone in a similar seat speaks."""
     similarity = highest_between(users, seats.similarity).fill_diagonal_(0)
     leaks = (_LEAK * similarity.square()).clamp_max(_MOST_LEAK)
-    smooth = _smoothed(activity)
+    smooth = smoothed(activity)
     leaked = torch.stack([(leak[:, None] * smooth).amax(0) for leak in leaks])
     return torch.where(smooth < leaked, 0, activity)
 
 
-def _smoothed(activity: Tensor) -> Tensor:
+def smoothed(activity: Tensor) -> Tensor:
+    """Average (row, time) activity over about a syllable."""
     return functional.avg_pool1d(activity, _SMOOTHING, 1, _SMOOTHING // 2)
 
 
-def _users_of_seats(seats: Seats, samples: VoiceSamples, people: Tensor) -> Tensor:
+def users_of_seats(seats: Seats, samples: VoiceSamples, people: Tensor) -> Tensor:
     """Say who speaks from each seat, (person, seat). One with no clear speech goes with the seat most like it."""
     seconds = torch.zeros(int(people.max()) + 1, len(seats.activity))
     seconds.index_put_((people, samples.seats), samples.seconds, accumulate=True)
@@ -84,11 +85,11 @@ def _users_of_seats(seats: Seats, samples: VoiceSamples, people: Tensor) -> Tens
     return users[:, torch.where(users.any(0), seats.similarity, -1).argmax(1)]
 
 
-def _follow_voices(seen: Observation, clear: Tensor, voices: Tensor, network: VoiceNetwork) -> Tensor:
+def follow_voices(voice: VoiceFrames, clear: Tensor, voices: Tensor, network: VoiceNetwork) -> Tensor:
     """Choose one of `voices` for each of a block's voice frames, by the Viterbi path that changes seldom."""
     times = torch.arange(len(clear))
     windows = torch.where((times[:, None] - times).abs() <= _REACH, clear + 1e-3, 0)
-    fits = (network.pool(seen.voice_frames, windows) @ voices.T * (clear[:, None] + 0.02)).numpy()
+    fits = (network.pool(voice, windows) @ voices.T * (clear[:, None] + 0.02)).numpy()
     costs = np.where(clear.numpy() > 0, _CHANGE, _CHANGE_IN_PAUSE)
     scores = np.zeros(len(voices))
     origins = []
@@ -104,21 +105,30 @@ def _follow_voices(seen: Observation, clear: Tensor, voices: Tensor, network: Vo
 
 def find_turns(activity: Tensor) -> list[tuple[int, int, int]]:
     """List each turn's first frame, last frame and person, in order of their start, from (person, time)."""
-    smooth = _level(_smoothed(activity))
+    return join_turns(*find_speech(activity))
+
+
+def find_speech(activity: Tensor, threshold: float = _STARTS) -> tuple[Tensor, Tensor]:
+    """Flag where each row of (person, time) is active enough for a turn to go on, and where for one to start."""
+    smooth = _level(smoothed(activity))
     total = smooth.sum(0)
     goes_on = (smooth > _GOES_ON) & (smooth > _LEAST_SHARE * total)
-    starts = goes_on & (smooth > _STARTS_IN_OVERLAP) & (total > _STARTS)
+    return goes_on, goes_on & (smooth > min(_STARTS_IN_OVERLAP, threshold)) & (total > threshold)
+
+
+def join_turns(goes_on: Tensor, starts: Tensor, longest_pause: int = _LONGEST_PAUSE) -> list[tuple[int, int, int]]:
+    """Make turns, as `find_turns` lists them, of what `find_speech` flags."""
     turns = []
     for person, active in enumerate(goes_on):
         joined: list[list[int]] = []
         for first, last in run_bounds(active):
-            if joined and first - joined[-1][1] <= _LONGEST_PAUSE:
+            if joined and first - joined[-1][1] <= longest_pause:
                 joined[-1][1] = last
             else:
                 joined.append([first, last])
         for first, last in joined:
             if starts[person, first:last].sum() >= _SHORTEST:
-                turns.append((max(first - _BEFORE, 0), min(last + _AFTER, len(total)), person))
+                turns.append((max(first - _BEFORE, 0), min(last + AFTER, len(active)), person))
     return sorted(turns)
 
 

@@ -2,8 +2,8 @@
 
 import copy
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import torch
@@ -17,7 +17,7 @@ from ..diarisation.vad import SpeechDetector
 from ..networks.precision import mixed_precision
 from ..networks.voices import FRAME_HOP as VOICE_HOP
 from ..networks.voices import VoiceFrames, VoiceNetwork
-from ..prepare.selection import IDLE_REASONS, MicrophoneSelector
+from ..prepare.selection import IDLE_REASONS, MicrophoneSelector, Selection
 from ..stft import HOP, power, stft
 from ..windows import Window
 
@@ -32,24 +32,40 @@ _BLOCK_SECONDS = 16
 
 
 @dataclass(frozen=True, kw_only=True)
-class Observation:
-    """What one block says about who speaks in it. Its fields are CPU tensors, so that it can wait in a file."""
+class Bins:
+    """What some frames say about where their speech comes from. Its fields are CPU tensors, with time last."""
 
-    start: Tensor  # the number of its first frame in the recording
-    directions: Tensor  # (freq, channel, time, real | imaginary): the microphones' spectra, at unit length
+    directions: Tensor  # (freq, channel, real | imaginary, time): the microphones' spectra, at unit length
     speech_mask: Tensor  # (freq, time)
     onsets: Tensor  # (freq, time): how far each bin has just risen, and so how direct its sound is
     speech_probability: Tensor  # (time,)
+
+    def __len__(self) -> int:
+        return len(self.speech_probability)
+
+    def __getitem__(self, frames: slice) -> "Bins":
+        return Bins(**{field.name: getattr(self, field.name)[..., frames].clone() for field in fields(Bins)})
+
+    @staticmethod
+    def joined(parts: Sequence["Bins"]) -> "Bins":
+        """Put parts end to end."""
+        names = [field.name for field in fields(Bins)]
+        return Bins(**{name: torch.cat([getattr(part, name) for part in parts], -1) for name in names})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Observation(Bins):
+    """What one block says about who speaks in it. Its fields are CPU tensors, so that it can wait in a file."""
+
+    start: Tensor  # the number of its first frame in the recording
     voice_features: Tensor  # as in `VoiceFrames`
     voice_attention: Tensor
-    failed: Tensor  # (channel,): left out for a fault that is not mere quiet
-    idle: Tensor  # left out for being quiet
-    solo: Tensor  # enhanced alone
+    conditions: Tensor  # as `channel_conditions` gives them
 
     @property
     def frames(self) -> slice:
         """Its frames in the recording."""
-        return slice(int(self.start), int(self.start) + len(self.speech_probability))
+        return slice(int(self.start), int(self.start) + len(self))
 
     @property
     def voice_frames(self) -> VoiceFrames:
@@ -81,34 +97,58 @@ class Observer:
                 yield self._observe(block, first, count, reference)
 
     def _observe(self, block: Block, first: int, count: int, reference: int) -> Observation:
-        waveform = block.window.cut(block.start, block.end).microphones
-        waveform = waveform - waveform.mean(1, keepdim=True)
-        waveform = waveform / waveform.abs().max().clamp_min(1e-30)
+        waveform = at_unit_level(block.window.cut(block.start, block.end).microphones)
         selection = self.select(waveform, reference)
         mono = selection.mono(waveform)
-        mask, probability = mask_of_all_talkers(mono, self.detector)
-        with mixed_precision(mono.device):
-            voice = self.voices.encode(functional.pad(mono, (0, VOICE_HOP)))
-
-        kept = torch.linspace(0, len(waveform) - 1, min(len(waveform), _MOST_CHANNELS)).round().long().tolist()
-        spectrum = stft(waveform[kept], FRAME_HOP)[:, _BINS, :count].transpose(0, 1)
-        level = power(spectrum).sum(1) + 1e-30
-        earlier = functional.pad(level, (1, 0), mode="replicate")[:, :-1]
-        reasons = {fault.channel: fault.reason for fault in selection.faults}
-        voice_count = math.ceil(count / VOICE_STRIDE)
-        observation = Observation(
+        voice = encode_voice(self.voices, mono, count)
+        return Observation(
+            **vars(observe_bins(waveform, mono, self.detector, count)),
             start=torch.tensor(first),
-            directions=torch.view_as_real(spectrum * level.rsqrt()[:, None]).half(),
-            speech_mask=mask[_BINS, :: FRAME_HOP // HOP][:, :count].half(),
-            onsets=(1 - earlier / level).clamp_min(0).half(),
-            speech_probability=probability[:: FRAME_HOP // HOP][:count].clone(),
-            voice_features=voice.features[:voice_count].half(),
-            voice_attention=voice.attention[:voice_count].float(),
-            failed=torch.tensor([channel in reasons and reasons[channel] not in IDLE_REASONS for channel in kept]),
-            idle=torch.tensor([reasons.get(channel) in IDLE_REASONS for channel in kept]),
-            solo=torch.tensor([channel in selection.solo for channel in kept]),
+            voice_features=voice.features.half().cpu(),
+            voice_attention=voice.attention.cpu(),
+            conditions=channel_conditions(selection, len(waveform)),
         )
-        return Observation(**{name: tensor.cpu() for name, tensor in vars(observation).items()})
+
+
+def at_unit_level(waveform: Tensor) -> Tensor:
+    """Return (channel, sample) without its offsets, and with a peak of one."""
+    waveform = waveform - waveform.mean(1, keepdim=True)
+    return waveform / waveform.abs().max().clamp_min(1e-30)
+
+
+def observe_bins(waveform: Tensor, mono: Tensor, detector: SpeechDetector, count: int) -> Bins:
+    """Observe the first `count` frames of (channel, sample). `mono` is one channel with everybody's speech."""
+    mask, probability = mask_of_all_talkers(mono, detector)
+    spectrum = stft(waveform[_kept_channels(len(waveform))], FRAME_HOP)[:, _BINS, :count].transpose(0, 1)
+    level = power(spectrum).sum(1) + 1e-30
+    earlier = functional.pad(level, (1, 0), mode="replicate")[:, :-1]
+    return Bins(
+        directions=torch.view_as_real(spectrum * level.rsqrt()[:, None]).mT.half().cpu(),
+        speech_mask=mask[_BINS, :: FRAME_HOP // HOP][:, :count].half().cpu(),
+        onsets=(1 - earlier / level).clamp_min(0).half().cpu(),
+        speech_probability=probability[:: FRAME_HOP // HOP][:count].clone().cpu(),
+    )
+
+
+def encode_voice(network: VoiceNetwork, mono: Tensor, count: int) -> VoiceFrames:
+    """Return the voice network's frames that cover the first `count` of ours."""
+    with mixed_precision(mono.device):
+        voice = network.encode(functional.pad(mono, (0, VOICE_HOP)))
+    covering = math.ceil(count / VOICE_STRIDE)
+    return VoiceFrames(features=voice.features[:covering].float(), attention=voice.attention[:covering].float())
+
+
+def channel_conditions(selection: Selection, channels: int) -> Tensor:
+    """Flag the observed channels, (3, channel): left out for a fault, left out for being quiet, and enhanced alone."""
+    kept = _kept_channels(channels)
+    reasons = {fault.channel: fault.reason for fault in selection.faults}
+    failed = [channel in reasons and reasons[channel] not in IDLE_REASONS for channel in kept]
+    idle = [reasons.get(channel) in IDLE_REASONS for channel in kept]
+    return torch.tensor([failed, idle, [channel in selection.solo for channel in kept]])
+
+
+def _kept_channels(channels: int) -> list[int]:
+    return torch.linspace(0, channels - 1, min(channels, _MOST_CHANNELS)).round().long().tolist()
 
 
 def _equal_blocks(waveform: Tensor) -> list[int]:

@@ -1,6 +1,6 @@
 """Samples of the voices in a recording: the stretches in which one place speaks alone, each with its embedding."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..diarisation.runs import split_at_gaps
-from ..networks.voices import VoiceNetwork
+from ..networks.voices import VoiceFrames, VoiceNetwork
 from .observations import FRAME_SECONDS, VOICE_STRIDE, Observation
 from .seats import Seats
 
@@ -30,6 +30,16 @@ class VoiceSamples:
     seconds: Tensor
     follows: Tensor  # whether it goes on from the sample in the row before, without a pause
 
+    def __getitem__(self, rows: Tensor) -> "VoiceSamples":
+        return VoiceSamples(**{name: values[rows] for name, values in vars(self).items()})
+
+    @staticmethod
+    def joined(parts: Sequence["VoiceSamples"]) -> "VoiceSamples | None":
+        """Put parts one after another. Returns None if there are none."""
+        if not parts:
+            return None
+        return VoiceSamples(**{name: torch.cat([vars(part)[name] for part in parts]) for name in vars(parts[0])})
+
 
 def clear_frames(activity: Tensor) -> Tensor:
     """Mark where each row of a block's (place, time) activity speaks alone, in the frames of the voice network."""
@@ -40,14 +50,17 @@ def clear_frames(activity: Tensor) -> Tensor:
 def sample_voices(observations: Iterable[Observation], seats: Seats, network: VoiceNetwork) -> VoiceSamples | None:
     """Embed the clear speech of each place in pieces of about the same length. Returns None if there is none."""
     places = seats.neighbourhoods()
-    found = [samples for seen in observations if (samples := _block_samples(seen, seats, places, network))]
-    if not found:
-        return None
-    return VoiceSamples(**{name: torch.cat([vars(samples)[name] for samples in found]) for name in vars(found[0])})
+    found = [
+        sample_block(seen.voice_frames, seats.activity[:, seen.frames], int(seen.start), places, network)
+        for seen in observations
+    ]
+    return VoiceSamples.joined([samples for samples in found if samples is not None])
 
 
-def _block_samples(seen: Observation, seats: Seats, places: Tensor, network: VoiceNetwork) -> VoiceSamples | None:
-    activity = seats.activity[:, seen.frames]
+def sample_block(
+    voice: VoiceFrames, activity: Tensor, start: int, places: Tensor, network: VoiceNetwork
+) -> VoiceSamples | None:
+    """Sample a block that begins at frame `start`, given its (seat, time) activity and the (place, seat) matrix."""
     clear = clear_frames(places @ activity)
     pieces = [(place, number, frames) for place, row in enumerate(clear) for number, frames in _pieces(row)]
     if not pieces:
@@ -55,9 +68,9 @@ def _block_samples(seen: Observation, seats: Seats, places: Tensor, network: Voi
     weights = torch.stack([torch.zeros_like(clear[0]).index_fill(0, frames, 1) for _, _, frames in pieces])
     use = (weights @ activity[:, ::VOICE_STRIDE].T) * places[[place for place, _, _ in pieces]]
     return VoiceSamples(
-        embeddings=network.pool(seen.voice_frames, weights),
+        embeddings=network.pool(voice, weights),
         seats=use.argmax(1),
-        starts=seen.start + VOICE_STRIDE * weights.argmax(1),
+        starts=start + VOICE_STRIDE * weights.argmax(1),
         seconds=weights.sum(1) * VOICE_STRIDE * FRAME_SECONDS,
         follows=torch.tensor([number > 0 for _, number, _ in pieces]),
     )

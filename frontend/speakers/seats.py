@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from ..spatial.cacgmm import distances, scatter
 from .linkage import cluster, relative_similarity
-from .observations import Observation
+from .observations import Bins, Observation
 from .signatures import CHUNK, Chunks, Space, background_weights, sign_chunks, usable_channels
 
 # Clustering the chunks. Similarities are relative to that of neighbouring chunks.
@@ -64,12 +64,12 @@ def highest_between(uses: Tensor, by_seat: Tensor) -> Tensor:
 def find_seats(observations: Iterable[Observation], probability: Tensor) -> Seats:
     """Find the seats in several passes over the observations. `probability` is that of speech in every frame."""
     one_seat = Seats(activity=probability[None], similarity=torch.ones(1, 1))
-    channels = usable_channels(observations)
+    channels = usable_channels(seen.conditions for seen in observations)
     if len(channels) < 2:
         return one_seat
     space = Space.fit(observations, channels)
     chunks = sign_chunks(observations, space, probability)
-    members, similarity = _cluster_chunks(chunks)
+    members, similarity = cluster_chunks(chunks)
     if len(members) < 2:
         return one_seat
     activity = probability.new_zeros(len(members), len(probability))
@@ -81,7 +81,7 @@ def find_seats(observations: Iterable[Observation], probability: Tensor) -> Seat
     return Seats(activity=activity, similarity=similarity)
 
 
-def _cluster_chunks(chunks: Chunks) -> tuple[list[Tensor], Tensor]:
+def cluster_chunks(chunks: Chunks) -> tuple[list[Tensor], Tensor]:
     """Return the first frames of each seat's chunks, and the seats' similarity. It errs towards too many seats.
 
     Neighbouring chunks are nearly always one seat's, so their similarity is the measure for all others.
@@ -126,9 +126,14 @@ def _initial_shapes(observations: Iterable[Observation], space: Space, activity:
     """Estimate each seat's matrix B from its own chunks, and last the background's: (freq, seat + 1, ...)."""
     shapes = torch.zeros(())
     for seen in observations:
-        seats = seen.speech_mask.float().square()[:, None] * activity[:, seen.frames]
-        shapes = shapes + scatter(space.table(seen), torch.cat([seats, background_weights(seen)[:, None]], 1))
+        shapes = shapes + first_shapes(space.table(seen), seen, activity[:, seen.frames])
     return shapes
+
+
+def first_shapes(table: Tensor, seen: Bins, activity: Tensor) -> Tensor:
+    """Sum z z^H for each seat where its (seat, time) `activity` says that it speaks, and last for the background."""
+    seats = seen.speech_mask.float().square()[:, None] * activity
+    return scatter(table, torch.cat([seats, background_weights(seen)[:, None]], 1))
 
 
 def _reestimate(
@@ -139,21 +144,28 @@ def _reestimate(
     activity = shapes.real.new_zeros(shapes.shape[1] - 1, frames)
     for seen in observations:
         table = space.table(seen)
-        distance, log_det = distances(table, shapes)
-        likelihood = (-log_det - len(space.channels) * distance.log()).softmax(1) + 1e-12
-        speech = seen.speech_mask.float().clamp(0.01, 0.99)[:, None]
-        seats = likelihood[:, :-1] * speech
-        noise = likelihood[:, -1:] * (1 - speech)
-        prior = torch.full_like(seats[0], 1 / seats.shape[1])
-        for _ in range(_PRIOR_ROUNDS):
-            joint = seats * prior
-            evidence = joint.sum(1, keepdim=True) + noise
-            posterior = joint / evidence
-            share = (posterior * speech).mean(0)
-            prior = (functional.avg_pool1d(share, _SMOOTHING, 1, _SMOOTHING // 2) + 1e-5) ** _SPARSITY
-            prior = prior / prior.sum(0)
-        new_shapes += scatter(table, torch.cat([posterior, noise / evidence], 1) / distance)
-        # What the network takes for speech, but comes from no seat, is partly discounted.
-        seated = share.sum(0).clamp_min(1e-10)
-        activity[:, seen.frames] = share / seated * seen.speech_probability * (seated / speech.mean(0)).sqrt()
+        shares, weights = share_out(table, seen, shapes)
+        new_shapes += scatter(table, weights)
+        activity[:, seen.frames] = shares * seen.speech_probability
     return new_shapes, activity
+
+
+def share_out(table: Tensor, seen: Bins, shapes: Tensor) -> tuple[Tensor, Tensor]:
+    """Do the E-step. Returns each seat's share of the speech, (seat, time), and the weights for the next shapes."""
+    distance, log_det = distances(table, shapes)
+    likelihood = (-log_det - shapes.shape[-1] * distance.log()).softmax(1) + 1e-12
+    speech = seen.speech_mask.float().clamp(0.01, 0.99)[:, None]
+    seats = likelihood[:, :-1] * speech
+    noise = likelihood[:, -1:] * (1 - speech)
+    prior = torch.full_like(seats[0], 1 / seats.shape[1])
+    for _ in range(_PRIOR_ROUNDS):
+        joint = seats * prior
+        evidence = joint.sum(1, keepdim=True) + noise
+        posterior = joint / evidence
+        share = (posterior * speech).mean(0)
+        prior = (functional.avg_pool1d(share, _SMOOTHING, 1, _SMOOTHING // 2) + 1e-5) ** _SPARSITY
+        prior = prior / prior.sum(0)
+    # What the network takes for speech, but comes from no seat, is partly discounted.
+    seated = share.sum(0).clamp_min(1e-10)
+    shares = share / seated * (seated / speech.mean(0)).sqrt()
+    return shares, torch.cat([posterior, noise / evidence], 1) / distance
