@@ -34,12 +34,15 @@ _LEAST_IN_OWN_SEAT = 0.5  # seconds that will do in a seat unlike all others
 _OWN_SEAT = 0.45
 
 
-def group_people(samples: VoiceSamples, seats: Seats, least: int, most: int) -> Tensor:
-    """Return the number of the person whom each sample belongs to, with `least` to `most` people if it can."""
+def group_people(samples: VoiceSamples, seats: Seats, least: int, most: int, caution: float = 0) -> Tensor:
+    """Return the number of the person whom each sample belongs to, with `least` to `most` people if it can.
+
+    caution: how much more alike the voices from different seats must be to be taken for one person's.
+    """
     typical = _typical_similarity(samples)
     clusters = _Clusters(samples, seats, _first_clusters(samples, typical, least), typical)
     while len(clusters) > least:
-        scores = clusters.scores()
+        scores = clusters.scores(caution)
         are_people = clusters.are_people()
         first, second = divmod(int(scores.argmax()), len(scores))
         # A count that is given must not be made up of scraps while two people are merged.
@@ -100,7 +103,7 @@ class _Clusters:
     def __len__(self) -> int:
         return len(self._counts)
 
-    def scores(self) -> Tensor:
+    def scores(self, caution: float) -> Tensor:
         """Score how likely each pair is one person, by voice, by place, and by whether one place follows the other."""
         voice = relative_similarity(self._voices, self._counts, self._typical)
         same_seat = _NO_SEATS + (_SAME_SEAT - _NO_SEATS) * self._telling
@@ -115,7 +118,8 @@ class _Clusters:
         told_by_seat = self._telling * (1 - same_place) * (1 - mobility)
         doubt = _DOUBT * torch.minimum(seconds, by_share).rsqrt() * (1 - told_by_seat)
         at_once = self._by_cluster(self._at_once) * (1 - same_place)
-        return (voice + torch.maximum(place, move) + doubt - _AT_ONCE * at_once).fill_diagonal_(-torch.inf)
+        against = _AT_ONCE * at_once + caution * (1 - same_place)
+        return (voice + torch.maximum(place, move) + doubt - against).fill_diagonal_(-torch.inf)
 
     def are_people(self) -> Tensor:
         """Say which hold enough speech to be a person."""

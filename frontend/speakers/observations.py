@@ -104,8 +104,8 @@ class Observer:
         return Observation(
             **vars(observe_bins(waveform, mono, self.detector, count)),
             start=torch.tensor(first),
-            voice_features=voice.features.half().cpu(),
-            voice_attention=voice.attention.cpu(),
+            voice_features=voice.features.half(),
+            voice_attention=voice.attention,
             conditions=channel_conditions(selection, len(waveform)),
         )
 
@@ -135,7 +135,7 @@ def encode_voice(network: VoiceNetwork, mono: Tensor, count: int) -> VoiceFrames
     with mixed_precision(mono.device):
         voice = network.encode(functional.pad(mono, (0, VOICE_HOP)))
     covering = math.ceil(count / VOICE_STRIDE)
-    return VoiceFrames(features=voice.features[:covering].float(), attention=voice.attention[:covering].float())
+    return VoiceFrames(features=voice.features[:covering].float().cpu(), attention=voice.attention[:covering].float().cpu())
 
 
 def channel_conditions(selection: Selection, channels: int) -> Tensor:

@@ -49,9 +49,9 @@ class Seats:
         least = torch.minimum(together.diagonal()[:, None], together.diagonal()).mul(0.05).clamp_min(_LEAST_TOGETHER)
         return (together >= least) & (self.similarity < _UNLIKE)
 
-    def neighbourhoods(self) -> Tensor:
+    def neighbourhoods(self, alike: float = _SIBLINGS) -> Tensor:
         """Group the seats that are so alike that they may be one person's, as a (group, seat) matrix of ones."""
-        labels = cluster(self.similarity.numpy(), _SIBLINGS)
+        labels = cluster(self.similarity.numpy(), alike)
         return torch.from_numpy(labels == np.unique(labels)[:, None]).to(self.activity)
 
 

@@ -18,6 +18,7 @@ LEAST_SPEECH = 0.25
 _MOST_CHUNKS = 2000
 _FAULTY = 0.1  # of the blocks, from which a microphone is not used
 _WHITENING_LOADING = 1e-2
+_ROUNDING = 0.1  # an excess that is shorter is no signature: all sound comes from one direction
 
 
 def usable_channels(conditions: Iterable[Tensor]) -> list[int]:
@@ -76,7 +77,7 @@ class Background:
     def signatures(self, sums: Tensor, masses: Tensor) -> Tensor:
         """Turn `onset_sums`, in place, into signatures: each sum less what the background would give."""
         excess = sums.addcmul_(masses[..., None], self._sum / self._mass, value=-1)
-        return functional.normalize(excess.flatten(1), dim=1)
+        return functional.normalize(excess.flatten(1), dim=1, eps=_ROUNDING)
 
 
 def onset_sums(table: Tensor, seen: Bins, chunks: Tensor) -> tuple[Tensor, Tensor]:

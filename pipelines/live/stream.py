@@ -1,164 +1,131 @@
-"""Live audio in; enhanced audio and words out."""
+"""The way of live audio: cancel the echo, enhance, and pass the sound on to be listened to."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import soxr
 import torch
 from torch import Tensor
 
-from ...backend.recogniser import Adaptive, Incremental, Recogniser
-from ...data.audio.samples import check_shape, checked_frames
-from ...data.audio.sources import Source
-from ...errors import ConfigError
-from ...frontend.live.endpoints import Endpointer, OpenUtterance
+from ...data.audio.samples import checked_frames
 from ...frontend.live.window import LiveAudio, LiveEnhancer, SlidingWindow
-from ...records import RATE, SpeakerTurn, Utterance, Word, joined
-from ..reading import Reader, as_array
-from ..recognition import recognise
+from ...frontend.prepare.echo.canceller import Cancelled, Pace
+from ...frontend.prepare.echo.remover import EchoRemover
+from ...records import RATE
+from ..reading import as_array
+from .clock import Clock
+from .events import Event, Update
+from .listener import Sound
+from .relay import Relay
 
-EventKind = Literal["start", "partial", "end", "final"]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Event:
-    """Each stretch of speech gives "start", any number of "partial", "end" and then "final", which may be empty."""
-
-    kind: EventKind
-    start: float  # of the speech, in seconds of the stream
-    end: float
-    words: tuple[Word, ...] = ()
-
-    @property
-    def text(self) -> str:
-        return joined(word.text for word in self.words)
+_LONGEST_PIECE = 4  # seconds of a block that are worked on at a time
 
 
 @dataclass(frozen=True, kw_only=True)
-class Update:
-    """What a stream has to give after a block of input."""
+class Wiring:
+    """What a stream's channels are. All are indices."""
 
-    audio: np.ndarray  # at 16 kHz. All updates together are as long as the input, and in step with it.
-    events: list[Event]
-
-
-class LiveWords:
-    """Follows the utterances of a stream, and gives their partial and final words."""
-
-    def __init__(self, recogniser: Recogniser, first_pass: Recogniser, statistics_seconds: float) -> None:
-        """`recogniser` gives the final words, and `first_pass` the partial ones if it can."""
-        if isinstance(recogniser, Adaptive) and not recogniser.causal:
-            raise ConfigError("adapt= cannot apply to a stream.")
-        self._recogniser = recogniser
-        self._first_pass = first_pass
-        self._statistics_seconds = statistics_seconds
-        self.reset()
-
-    def reset(self) -> None:
-        """Forget what has been learned of the stream."""
-        recogniser = self._recogniser
-        self._session = recogniser.session() if isinstance(recogniser, Adaptive) else recogniser
-        self._partials = None
-        if isinstance(self._first_pass, Incremental):
-            self._partials = self._first_pass.partials(self._statistics_seconds)
-        self._shown = ""
-
-    def events(self, utterance: OpenUtterance, turn: SpeakerTurn) -> Iterator[Event]:
-        """Yield the words that the utterance's latest tick brings."""
-        if utterance.stage == "end":
-            (segment,) = recognise(self._session, [Utterance(turn=turn, audio=_without_last_zeros(utterance.audio))])
-            yield _event("final", segment.words, turn)
-        elif self._partials is not None:
-            if utterance.stage == "start":
-                self._partials.begin()
-                self._shown = ""
-            if self._partials.due(utterance.samples):
-                so_far = self._partials.advance(utterance.audio)
-                if so_far.text != self._shown:
-                    self._shown = so_far.text
-                    yield _event("partial", so_far.later(turn.start).words, turn)
+    channels: int
+    rate: float
+    microphones: Sequence[int]
+    reference: int  # among the microphones
+    playback: Sequence[int] | None  # None is to be found
+    keeps_remote: bool
 
 
 class Stream:
-    """Enhances and recognises audio as it comes. The output does not depend on how the input is cut into blocks."""
+    """Enhances and recognises audio as it comes. The output does not depend on how the input is cut into blocks.
+
+    Input that comes in real time is never held up for its words, and final events then come in later updates.
+    """
 
     def __init__(
         self,
         *,
-        channels: int,
-        rate: float,
-        reader: Reader,
+        wiring: Wiring,
+        echo_pace: Pace,
         window: SlidingWindow,
-        pause: float,
-        words: LiveWords | None,
+        start_relay: Callable[[Clock], Relay] | None,
+        waits_when_ahead: bool,
+        device: torch.device,
     ) -> None:
-        check_shape("stream", channels, rate)
-        self.channels = channels
-        self.rate = rate
-        source = Source(name="stream", numbers=tuple(range(1, channels + 1)), blocks=iter(()), rate=rate)
-        numbers = reader.select(source).numbers
-        self._columns = [number - 1 for number in numbers]
-        self._reference = reader.reference_among(numbers)
-        self._device = reader.device
+        """With `waits_when_ahead`, input that comes faster than real time gets its events in its own update."""
+        self.channels = wiring.channels
+        self.rate = wiring.rate
+        self._wiring = wiring
+        self._echo_pace = echo_pace
         self._window = window
-        self._pause = pause
-        self._words = words
+        self._start_relay = start_relay
+        self._waits_when_ahead = waits_when_ahead
+        self._device = device
+        self._relay: Relay | None = None
         self.reset()
 
     def reset(self) -> None:
         """Forget all input so far. Time starts from zero again."""
-        self._enhancer = LiveEnhancer(self._window, len(self._columns), self._reference, self._device)
-        self._endpointer = Endpointer(self._window.detector, self._pause, self._device)
+        wiring = self._wiring
         quality = "MQ" if self.rate > RATE else "LQ"  # the best that holds back no more than about 60 ms
-        self._resampler = soxr.ResampleStream(self.rate, RATE, len(self._columns), quality=quality)
+        self._resampler = soxr.ResampleStream(self.rate, RATE, self.channels, quality=quality)
+        self._remover = EchoRemover(self.channels, wiring.microphones, wiring.playback, self._echo_pace, self._device)
+        self._enhancer = LiveEnhancer(self._window, len(wiring.microphones), wiring.reference, self._device)
+        self._unenhanced: list[Cancelled] = []
         self._frames_taken = 0
-        if self._words is not None:
-            self._words.reset()
+        self._clock = Clock()
+        if self._relay is not None:
+            self._relay.close()
+        self._relay = None if self._start_relay is None else self._start_relay(self._clock)
 
     def push(self, block: np.ndarray | Tensor) -> Update:
         """Take a block of any length, (channel, sample). Integers are scaled by their type's range."""
         frames = checked_frames("stream", as_array(block), self.rate, self._frames_taken, self.channels)
         self._frames_taken += len(frames)
-        return self._update(self._enhancer.push(self._resampled(frames[:, self._columns], last=False)))
+        seconds = len(frames) / self.rate
+        with self._clock.working(seconds):
+            size = round(_LONGEST_PIECE * self.rate)
+            audio = [self._process(piece, last=False) for piece in np.split(frames, range(size, len(frames), size))]
+            return Update(audio=np.concatenate(audio), events=self._events(patience=seconds / 2))
+
+    def poll(self) -> Update:
+        """Return the events that have become ready since the last update."""
+        events = [] if self._relay is None else self._relay.ready_events(in_order=self._clock.is_ahead)
+        return Update(audio=np.zeros(0, np.float32), events=events)
 
     def finish(self) -> Update:
         """Return the audio and the words that are still held back. The stream is then reset."""
-        nothing = np.zeros((0, len(self._columns)), np.float32)
-        rest = self._enhancer.push(self._resampled(nothing, last=True))
-        update = self._update(LiveAudio.joined([rest, self._enhancer.finish()]))
-        update.events.extend(self._events(self._endpointer.finish()))
+        audio = self._process(np.zeros((0, self.channels), np.float32), last=True)
+        events = [] if self._relay is None else self._relay.all_events()
         self.reset()
-        return update
+        return Update(audio=audio, events=events)
 
-    def _resampled(self, frames: np.ndarray, last: bool) -> Tensor:
+    def _events(self, patience: float) -> list[Event]:
+        if self._relay is not None and self._waits_when_ahead:
+            if self._clock.is_ahead:
+                return self._relay.all_events()
+            self._relay.wait_for_listener(patience)  # or the caller would wait a whole block longer for its words
+        return self.poll().events
+
+    def _process(self, frames: np.ndarray, last: bool) -> np.ndarray:
+        """Take (sample, channel) input, and return the audio that is ready."""
         if self.rate != RATE:
             frames = self._resampler.resample_chunk(np.ascontiguousarray(frames), last)
-        return torch.from_numpy(frames.T).to(self._device)
+        cancelled = self._remover.push(torch.from_numpy(frames.T).to(self._device))
+        if last:
+            cancelled = Cancelled.joined([cancelled, self._remover.finish()])
+        enhanced = self._enhancer.push(cancelled.microphones)
+        if last:
+            enhanced = LiveAudio.joined([enhanced, self._enhancer.finish()])
+        self._unenhanced.append(cancelled)
+        if not len(enhanced) and not last:
+            return np.zeros(0, np.float32)
 
-    def _update(self, enhanced: LiveAudio) -> Update:
-        events = list(self._events(self._endpointer.push(enhanced)))
-        return Update(audio=enhanced.audio.cpu().numpy(), events=events)
-
-    def _events(self, utterances: Iterable[OpenUtterance]) -> Iterator[Event]:
-        for utterance in utterances:
-            start = utterance.start / RATE
-            turn = SpeakerTurn(start=start, end=round(start + utterance.samples / RATE, 3))
-            if utterance.stage != "more":
-                yield _event(utterance.stage, (), turn)
-            if self._words is not None:
-                yield from self._words.events(utterance, turn)
-
-
-def _event(kind: EventKind, words: tuple[Word, ...], turn: SpeakerTurn) -> Event:
-    """Make an event that spans its words, or without any the whole turn."""
-    if not words:
-        return Event(kind=kind, start=turn.start, end=turn.end)
-    return Event(kind=kind, start=words[0].start, end=words[-1].end, words=words)
-
-
-def _without_last_zeros(audio: Tensor) -> Tensor:
-    """Cut off the digital silence that ended an utterance, as `transcribe` would."""
-    sound = audio.nonzero()
-    return audio[: int(sound[-1]) + 1 if len(sound) else 1]
+        held = Cancelled.joined(self._unenhanced)
+        self._unenhanced = [held.after(len(enhanced))]
+        sounds = [Sound(microphones=held.microphones[:, : len(enhanced)], enhanced=enhanced)]
+        if self._wiring.keeps_remote:
+            playback = held.playback[:, : len(enhanced)]
+            remote = LiveAudio(audio=playback[0], speech_probability=torch.zeros_like(playback[0]))
+            sounds.append(Sound(microphones=playback, enhanced=remote))
+        if self._relay is not None:
+            self._relay.send(sounds, last)
+        return torch.stack([sound.enhanced.audio for sound in sounds]).sum(0).cpu().numpy()

@@ -133,7 +133,7 @@ def test_wrong_blocks_and_settings_are_refused(pipeline, scene):
     with pytest.raises(InputError, match="6 channels, sample"):
         pipeline.stream(6).push(scene.T)
     with pytest.raises(ConfigError, match="dereverb=wpe cannot apply"):
-        beamscribe.load("dereverb=wpe").stream(2)
+        beamscribe.load("dereverb=wpe").stream(2, words=False)
 
 
 @pytest.mark.parametrize(
