@@ -59,7 +59,7 @@ class SpeakerFinder:
         self, reading: Reading, voices: Mapping[str, Tensor], spool_folder: Path | None, progress: bool
     ) -> list[SpeakerTurn]:
         observer = self.load_observer()
-        observations = observer(reading.windows, reading.reference)
+        observations = replace(observer, is_scattered=reading.is_scattered)(reading.windows, reading.reference)
         if progress:
             observations = track_audio(observations, f"{reading.name}: speakers", reading.seconds, _seconds)
         with RecordSpool(Observation, spool_folder) as spool:

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import torch
@@ -17,7 +17,7 @@ from ..diarisation.vad import SpeechDetector
 from ..networks.precision import mixed_precision
 from ..networks.voices import FRAME_HOP as VOICE_HOP
 from ..networks.voices import VoiceFrames, VoiceNetwork
-from ..prepare.selection import IDLE_REASONS, MicrophoneSelector, Selection
+from ..prepare.selection import ABSENT_REASONS, IDLE_REASONS, MicrophoneSelector, Selection
 from ..stft import HOP, power, stft
 from ..windows import Window
 
@@ -27,6 +27,8 @@ FRAME_SECONDS = FRAME_HOP / RATE
 VOICE_STRIDE = VOICE_HOP // FRAME_HOP
 """Frames for each of the voice network's."""
 _BINS = slice(10, 298, 3)  # 150 Hz to 4.6 kHz
+# Between microphones far apart, the phases above these change whenever a talker leans.
+_SCATTERED_BINS = slice(8, 104)  # 125 Hz to 1.6 kHz
 _MOST_CHANNELS = 8
 _BLOCK_SECONDS = 16
 
@@ -79,6 +81,7 @@ class Observer:
     select: MicrophoneSelector
     detector: SpeechDetector
     voices: VoiceNetwork
+    is_scattered: bool = False  # the microphones are separate recorders, far apart, which may be absent at times
 
     @cached_property
     def pooling_network(self) -> VoiceNetwork:
@@ -101,8 +104,11 @@ class Observer:
         selection = self.select(waveform, reference)
         mono = selection.mono(waveform)
         voice = encode_voice(self.voices, mono, count)
+        if self.is_scattered:
+            faults = tuple(fault for fault in selection.faults if fault.reason not in ABSENT_REASONS)
+            selection = replace(selection, faults=faults)
         return Observation(
-            **vars(observe_bins(waveform, mono, self.detector, count)),
+            **vars(observe_bins(waveform, mono, self.detector, count, _SCATTERED_BINS if self.is_scattered else _BINS)),
             start=torch.tensor(first),
             voice_features=voice.features.half(),
             voice_attention=voice.attention,
@@ -116,15 +122,15 @@ def at_unit_level(waveform: Tensor) -> Tensor:
     return waveform / waveform.abs().max().clamp_min(1e-30)
 
 
-def observe_bins(waveform: Tensor, mono: Tensor, detector: SpeechDetector, count: int) -> Bins:
+def observe_bins(waveform: Tensor, mono: Tensor, detector: SpeechDetector, count: int, bins: slice = _BINS) -> Bins:
     """Observe the first `count` frames of (channel, sample). `mono` is one channel with everybody's speech."""
     mask, probability = mask_of_all_talkers(mono, detector)
-    spectrum = stft(waveform[_kept_channels(len(waveform))], FRAME_HOP)[:, _BINS, :count].transpose(0, 1)
+    spectrum = stft(waveform[_kept_channels(len(waveform))], FRAME_HOP)[:, bins, :count].transpose(0, 1)
     level = power(spectrum).sum(1) + 1e-30
     earlier = functional.pad(level, (1, 0), mode="replicate")[:, :-1]
     return Bins(
         directions=torch.view_as_real(spectrum * level.rsqrt()[:, None]).mT.half().cpu(),
-        speech_mask=mask[_BINS, :: FRAME_HOP // HOP][:, :count].half().cpu(),
+        speech_mask=mask[bins, :: FRAME_HOP // HOP][:, :count].half().cpu(),
         onsets=(1 - earlier / level).clamp_min(0).half().cpu(),
         speech_probability=probability[:: FRAME_HOP // HOP][:count].clone().cpu(),
     )
