@@ -51,7 +51,9 @@ class Hearing:
         self._steps += 1
         bins = observe_bins(waveform, self.selection.mono(waveform), self._detector, waveform.shape[1] // FRAME_HOP)
         bins = replace(bins, speech_probability=torch.maximum(bins.speech_probability, self._sure))
-        return Heard(bins=bins[-_REVISED - frames.shape[1] :], new=frames.shape[1], channels=usable_channels(self._conditions))
+        return Heard(
+            bins=bins[-_REVISED - frames.shape[1] :], new=frames.shape[1], channels=usable_channels(self._conditions)
+        )
 
     def _check(self, waveform: Tensor) -> None:
         self.selection = self._select(waveform, self.selection.reference)

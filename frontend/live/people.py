@@ -58,13 +58,15 @@ class Roster:
     def name(
         self, spoken: Spoken, seats: Seats, numbers: list[int], guess: str, reserved: Collection[str]
     ) -> list[tuple[int, str]]:
-        """Return the first frame and the speaker of each part of a turn. Where people share a seat there may be several.
+        """Return the first frame and the speaker of each part of a turn. In a shared seat there may be several.
 
         numbers: of the `seats`, rising.
         """
         own_seats = spoken.places[spoken.place] > 0
         self._add_samples(spoken, own_seats, torch.tensor(numbers))
-        samples = self._samples and replace(self._samples, seats=torch.searchsorted(torch.tensor(numbers), self._samples.seats))
+        samples = self._samples and replace(
+            self._samples, seats=torch.searchsorted(torch.tensor(numbers), self._samples.seats)
+        )
         if samples is None or not own_seats[samples.seats].any():
             parts = [(spoken.first, self._give(guess))]
         else:

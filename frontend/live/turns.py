@@ -85,7 +85,9 @@ class Tracking:
 class TurnTracker:
     """Finds the turns anew at each step, from activity that may be revised. Only those that have ended are fixed."""
 
-    def __init__(self, tracking: Tracking, channels: int, reference: int, turn_numbers: Iterator[int], device: torch.device) -> None:
+    def __init__(
+        self, tracking: Tracking, channels: int, reference: int, turn_numbers: Iterator[int], device: torch.device
+    ) -> None:
         self._tracking = tracking
         self._pause = max(round(tracking.pause / FRAME_SECONDS), 1)
         self._microphones = Tape(channels, device)
@@ -210,8 +212,10 @@ class TurnTracker:
         self._fixed_until |= dict.fromkeys(run.seats, run.last)
         first = max(min(run.first - _CONTEXT, self._now - _SCENE), self._now - _LOOKED_AT, 0)
         microphones = self._microphones.read(first * FRAME_HOP, min(self._now * FRAME_HOP, self._microphones.end))
-        parts = self._parts(run, microphones[:, (run.first - first) * FRAME_HOP : (run.last - first) * FRAME_HOP], places)
-        turns = []
+        parts = self._parts(
+            run, microphones[:, (run.first - first) * FRAME_HOP : (run.last - first) * FRAME_HOP], places
+        )
+        turns: list[LiveTurn] = []
         for (start, speaker), end in zip(parts, [*(start for start, _ in parts[1:]), run.last], strict=True):
             number = next(self._turn_numbers) if turns else run.number
             part = replace(run, first=start, last=end, number=number, guess=speaker)
@@ -227,7 +231,9 @@ class TurnTracker:
     def _parts(self, run: _Run, waveform: Tensor, places: Tensor) -> list[tuple[int, str]]:
         if self._roster is None or self._tracking.observer is None:
             return [(run.first, run.guess)]
-        voice = encode_voice(self._tracking.observer.voices, self._hearing.selection.mono(waveform), run.last - run.first)
+        voice = encode_voice(
+            self._tracking.observer.voices, self._hearing.selection.mono(waveform), run.last - run.first
+        )
         activity = self._seats.activity[:, run.first - self._now :][:, : run.last - run.first]
         spoken = Spoken(first=run.first, voice=voice, activity=activity, place=run.place, places=places)
         return self._roster.name(spoken, self._seats, self._numbers, run.guess, {other.guess for other in self._open})

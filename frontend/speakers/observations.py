@@ -141,7 +141,9 @@ def encode_voice(network: VoiceNetwork, mono: Tensor, count: int) -> VoiceFrames
     with mixed_precision(mono.device):
         voice = network.encode(functional.pad(mono, (0, VOICE_HOP)))
     covering = math.ceil(count / VOICE_STRIDE)
-    return VoiceFrames(features=voice.features[:covering].float().cpu(), attention=voice.attention[:covering].float().cpu())
+    return VoiceFrames(
+        features=voice.features[:covering].float().cpu(), attention=voice.attention[:covering].float().cpu()
+    )
 
 
 def channel_conditions(selection: Selection, channels: int) -> Tensor:

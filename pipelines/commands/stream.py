@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import os
 import queue
 import signal
+import stat
 import sys
 import threading
 from argparse import Namespace
@@ -57,6 +59,7 @@ def run(config: Config, arguments: Namespace) -> int:
             None if recognisers is None else lambda: recognisers,
             gives_events=not arguments.audio,
             waits_when_ahead=False,
+            is_file=stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode),
         )
         cleanup.callback(stream.reset)
         write = _write_audio if arguments.audio else _write_words

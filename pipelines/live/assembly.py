@@ -26,7 +26,7 @@ from .stream import Stream, Wiring
 
 Recognisers = tuple[Recogniser, Recogniser]
 """For the final and for the partial words."""
-_ECHO_PATIENCE = 1.5  # seconds for which words may wait, once, so that not even a prompt's first is taken for the room's
+_ECHO_PATIENCE = 1.5  # seconds for which words may wait, once, so that no word of a first prompt leaks
 
 
 def open_stream(
@@ -38,11 +38,12 @@ def open_stream(
     *,
     gives_events: bool = True,
     waits_when_ahead: bool = True,
+    is_file: bool = False,
 ) -> Stream:
     """Begin a stream. Without recognisers its events are only starts and ends."""
     words = load_recognisers is not None
     _check_live(settings, words)
-    wiring = _wiring(settings, offline.reader, channels, rate, words)
+    wiring = _wiring(settings, offline.reader, channels, rate, words, is_file)
     recognisers = None if load_recognisers is None else load_recognisers()
     if recognisers and isinstance(recognisers[0], Adaptive) and not recognisers[0].causal:
         raise ConfigError("adapt= cannot apply to a stream.")
@@ -99,7 +100,7 @@ def start_relay(
     return Relay(Listener(sides), finals)
 
 
-def _wiring(settings: Settings, reader: Reader, channels: int, rate: float, words: bool) -> Wiring:
+def _wiring(settings: Settings, reader: Reader, channels: int, rate: float, words: bool, is_file: bool) -> Wiring:
     check_shape("stream", channels, rate)
     playback = settings.playback_channels
     if playback and max(playback) > channels:
@@ -115,11 +116,12 @@ def _wiring(settings: Settings, reader: Reader, channels: int, rate: float, word
         reference=reader.reference_among(numbers),
         playback=None if playback is None else [number - 1 for number in playback],
         keeps_remote=playback != () and channels > 1 and settings.keeps_remote(by_default=words),
+        is_file=is_file,
     )
 
 
 def _asks_for_wpe(settings: Settings) -> bool:
-    """Say whether dereverberation was chosen. `auto` leaves it out of a stream, where it gains too little for its delay."""
+    """Say whether dereverberation was chosen. `auto` leaves it out of a stream, where it costs more than it gains."""
     return bool(settings.dereverb) and settings.dereverb.get("threshold") is None
 
 

@@ -19,7 +19,9 @@ _LEAST_IDLE = 0.1  # the share of the time that is spent waiting for live input
 class Clock:
     """Compares the input's own time with the time that passes."""
 
-    def __init__(self, now: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, is_file: bool = False, now: Callable[[], float] = time.monotonic) -> None:
+        """With `is_file`, the input is known to wait for as long as it takes."""
+        self._is_file = is_file
         self._now = now
         self._last: float | None = None
         self._lead = 0.0
@@ -30,7 +32,7 @@ class Clock:
     @property
     def is_ahead(self) -> bool:
         """Whether input comes faster than real time, as from a file, so that waiting holds nobody up."""
-        return self._lead > _AHEAD
+        return self._is_file or self._lead > _AHEAD
 
     @property
     def is_live(self) -> bool:
@@ -46,7 +48,7 @@ class Clock:
         yield
         self._pass_time(idle=False)
         self._lead = min(self._lead, _MOST_AHEAD)
-        if self._lost > _BEHIND and not self._has_warned:
+        if self._lost > _BEHIND and not self._has_warned and not self._is_file:
             self._has_warned = True
             log.warning(
                 "This machine cannot keep up: the stream has fallen %.0f s behind, and a recorder may drop audio. "

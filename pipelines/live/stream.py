@@ -24,7 +24,7 @@ _LONGEST_PIECE = 4  # seconds of a block that are worked on at a time
 
 @dataclass(frozen=True, kw_only=True)
 class Wiring:
-    """What a stream's channels are. All are indices."""
+    """What a stream's input is. Channels are given by their indices."""
 
     channels: int
     rate: float
@@ -32,6 +32,7 @@ class Wiring:
     reference: int  # among the microphones
     playback: Sequence[int] | None  # None is to be found
     keeps_remote: bool
+    is_file: bool  # known not to be live
 
 
 class Stream:
@@ -71,7 +72,7 @@ class Stream:
         self._enhancer = LiveEnhancer(self._window, len(wiring.microphones), wiring.reference, self._device)
         self._unenhanced: list[Cancelled] = []
         self._frames_taken = 0
-        self._clock = Clock()
+        self._clock = Clock(wiring.is_file)
         if self._relay is not None:
             self._relay.close()
         self._relay = None if self._start_relay is None else self._start_relay(self._clock)

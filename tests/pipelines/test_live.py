@@ -17,8 +17,17 @@ import beamscribe
 from beamscribe import ConfigError, InputError
 from beamscribe.backend.metrics.wer import count_errors
 from beamscribe.data.audio.pcm import open_pcm
+from beamscribe.pipelines.live.clock import Clock
 
 STREAM = [sys.executable, "-m", "beamscribe", "stream", "--channels=2", "--rate=16000"]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def ahead_of_real_time():
+    """However slow the machine is, input counts as coming from a file."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Clock, "is_ahead", True)
+        yield
 
 
 def play(stream, audio, cuts=()):

@@ -1,0 +1,115 @@
+"""Measure `stream` on meetings: who said what, the lags in real time, and memory.
+
+    python benchmarks/live.py words RECORDING... -o DIR     # then: beamscribe score REFERENCE DIR
+    python benchmarks/live.py lags RECORDING [--seconds 100]
+    python benchmarks/live.py memory RECORDING [--minutes 120]
+
+`words` pipes WAV files through the command as fast as it takes them, and writes the final lines as SegLST.
+`lags` plays a 16 kHz recording in real time, in blocks of 16 ms, and needs two idle cores.
+`memory` repeats a recording, and reads the resident size from /proc (Linux). Each takes settings as key=value.
+"""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+import beamscribe
+from beamscribe.records import RATE
+
+BLOCK = 256
+
+
+def words(recordings, settings, arguments):
+    arguments.output.mkdir(parents=True, exist_ok=True)
+    for recording in recordings:
+        before = os.times()
+        with recording.open("rb") as stdin:
+            command = [sys.executable, "-m", "beamscribe", "stream", *settings]
+            output = subprocess.run(command, stdin=stdin, stdout=subprocess.PIPE, check=True).stdout
+        after = os.times()
+        segments = [
+            {"session_id": recording.stem, "speaker": line["speaker"], "words": line["text"]}
+            | {"start_time": line["start"], "end_time": line["end"]}
+            for line in map(json.loads, output.splitlines())
+            if line["final"] and line["text"]
+        ]
+        (arguments.output / f"{recording.stem}.seglst.json").write_text(json.dumps(segments, indent=0))
+        info = soundfile.info(recording)
+        cpu = after.children_user + after.children_system - before.children_user - before.children_system
+        speeds = f"{info.duration / (after.elapsed - before.elapsed):.2f} times real time, {info.duration / cpu:.2f}"
+        print(f"{recording.stem}, {info.channels} channels: {speeds} per CPU second, start-up included.", flush=True)
+
+
+def play_in_real_time(stream, mixture):
+    """Yield each update, with the seconds since the first sample was spoken."""
+    began = time.monotonic()
+    for end in range(BLOCK, mixture.shape[1] + 1, BLOCK):
+        time.sleep(max(began + end / RATE - time.monotonic(), 0))
+        update = stream.push(mixture[:, end - BLOCK : end])
+        yield time.monotonic() - began, update
+    stream.reset()
+
+
+def lags(recordings, settings, arguments):
+    mixture = soundfile.read(recordings[0], arguments.seconds * RATE, dtype="float32", always_2d=True)[0].T
+    stream = beamscribe.load("threads=1", *settings).stream(len(mixture))
+    stream.push(mixture[:, : 4 * RATE])  # the first calls load and compile kernels
+    stream.finish()
+    found = {"Audio": [], "Partial words": [], "Final lines": []}
+    given = 0
+    covered = {}  # by segment, the seconds that its partial words reach
+    for now, update in play_in_real_time(stream, mixture):
+        if len(update.audio):
+            found["Audio"].append(now - given / RATE)
+            given += len(update.audio)
+        for event in update.events:
+            if event.kind == "partial":
+                reached = covered.get(event.segment, 0)
+                found["Partial words"] += [now - w.end for w in event.words if (w.start + w.end) / 2 > reached]
+                covered[event.segment] = max([reached, *(word.end for word in event.words)])
+            elif event.kind == "final" and event.words:
+                found["Final lines"].append(now - event.end)
+    for (name, values), goal in zip(found.items(), (0.25, 1, 2), strict=True):
+        figures = "median {:.2f} s, 95th percentile {:.2f}, 99th {:.2f}, at most {:.2f}"
+        within = f"{100 * np.mean(np.array(values) <= goal):.1f} % of {len(values)} within {goal} s"
+        print(f"{name}: {figures.format(*np.percentile(values, [50, 95, 99, 100]))}; {within}.")
+
+
+def memory(recordings, settings, arguments):
+    mixture = soundfile.read(recordings[0], dtype="float32", always_2d=True)[0].T
+    stream = beamscribe.load("threads=1", *settings).stream(len(mixture))
+    speakers = set()
+    for repeat in range(1, round(60 * arguments.minutes * RATE / mixture.shape[1]) + 1):
+        began = time.process_time()
+        for start in range(0, mixture.shape[1], RATE):
+            events = stream.push(mixture[:, start : start + RATE]).events
+            speakers |= {event.speaker for event in events if event.kind == "final" and event.words}
+        resident = int(re.search(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[1]) // 1024
+        minutes = repeat * mixture.shape[1] / RATE / 60
+        cost = f"{time.process_time() - began:.0f} CPU seconds"
+        print(f"{minutes:.0f} min: {resident} MB, {cost}, {len(speakers)} speakers", flush=True)
+
+
+def main():
+    measures = {measure.__name__: measure for measure in (words, lags, memory)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("measure", choices=measures)
+    parser.add_argument("inputs", nargs="+")
+    parser.add_argument("-o", "--output", type=Path, default=Path())
+    parser.add_argument("--seconds", type=int, default=100)
+    parser.add_argument("--minutes", type=float, default=120)
+    arguments = parser.parse_intermixed_args()
+    settings = [word for word in arguments.inputs if "=" in word]
+    measures[arguments.measure]([Path(word) for word in arguments.inputs if word not in settings], settings, arguments)
+
+
+if __name__ == "__main__":
+    main()
