@@ -1,6 +1,6 @@
 """From utterances to segments, for recordings and streams alike."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from string import punctuation
 from typing import Generic, TypeVar
@@ -42,12 +42,23 @@ def without_leaks(segments: Sequence[Segment]) -> tuple[Segment, ...]:
                 twins = [(one, two) for one in first.words for two in second.words if _are_one_word(one, two)]
                 keeps_first = len(first.words) >= len(second.words)
                 leaked.update((other, two) if keeps_first else (index, one) for one, two in twins)
-    kept = []
-    for index, segment in enumerate(segments):
-        best, *alternatives = segment.hypotheses
-        words = tuple(word for word in best.words if (index, word) not in leaked)
-        kept.append(replace(segment, hypotheses=(replace(best, words=words), *alternatives)))
-    return tuple(kept)
+    return tuple(
+        _with_words(segment, (word for word in segment.words if (index, word) not in leaked))
+        for index, segment in enumerate(segments)
+    )
+
+
+def without_repeats(segment: Segment, earlier: Sequence[Segment]) -> Segment:
+    """Remove from a live segment the words that leaked into it, and those that its speaker has already been given."""
+    in_order = sorted([*earlier, segment], key=lambda other: other.turn.start)
+    segment = next(kept for kept in without_leaks(in_order) if kept.turn is segment.turn)
+    given = [word for other in earlier if other.speaker == segment.speaker for word in other.words]
+    return _with_words(segment, (word for word in segment.words if not any(_are_one_word(word, old) for old in given)))
+
+
+def _with_words(segment: Segment, words: Iterable[Word]) -> Segment:
+    best, *alternatives = segment.hypotheses
+    return replace(segment, hypotheses=(replace(best, words=tuple(words)), *alternatives))
 
 
 def _are_one_word(one: Word, other: Word) -> bool:

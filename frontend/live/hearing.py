@@ -13,6 +13,7 @@ from ..speakers.signatures import usable_channels
 
 _WINDOW = 96  # frames, 3 s, that the mask network hears
 _REVISED = 24  # frames before the new ones that are observed again, now that more has been heard
+_SURE = 1.5  # times the detector's threshold, from which a post-filter's probability is believed
 _CHECK_EVERY = 4  # steps
 _CHECKS_KEPT = 30
 
@@ -44,7 +45,9 @@ class Hearing:
         In loud noise a beam shows speech that no single microphone does.
         """
         self._sound = [*self._sound, *frames.unbind(1)][-_WINDOW:]
-        self._sure = torch.cat([self._sure, probability.where(probability > self._detector.threshold, 0)])[-_WINDOW:]
+        self._sure = torch.cat([self._sure, probability.where(probability > _SURE * self._detector.threshold, 0)])[
+            -_WINDOW:
+        ]
         waveform = at_unit_level(torch.cat(self._sound, 1))
         if self._steps % _CHECK_EVERY == 0:
             self._check(waveform)

@@ -71,7 +71,7 @@ class SeatTracker:
         heirs = {}
         if self._has_array and (bins := self._next_chunk(history)) is not None:
             self._add_chunk(bins, history, heard.channels or [0])
-            heirs = self._find_seats() if len(heard.channels) > 1 else {}
+            heirs = self._find_seats(can_tell=len(heard.channels) > 1)
         seen = history[-_RECENT:] if self._numbers == before else history
         activity = seen.speech_probability * self._shares(seen, heard.new)
         return SeatUpdate(numbers=self._numbers, activity=activity, similarity=self._similarity, heirs=heirs)
@@ -116,12 +116,16 @@ class SeatTracker:
         chunks = torch.arange(len(bins) // CHUNK)
         return self._background.signatures(*onset_sums(self._space.table(bins), bins, chunks))
 
-    def _find_seats(self) -> dict[int, int]:
-        """Cluster the pool. A cluster takes the number that most of its chunks had. Returns the `heirs`."""
+    def _find_seats(self, can_tell: bool) -> dict[int, int]:
+        """Cluster the pool. A cluster takes the number that most of its chunks had. Returns the `heirs`.
+
+        Unless enough microphones work to tell places apart, all is one cluster.
+        """
         pool = self._pool
         starts = torch.tensor([chunk.start for chunk in pool])
         signatures = torch.stack([chunk.signature for chunk in pool])
-        members, similarity = cluster_chunks(Chunks(starts=starts, signatures=signatures))
+        chunks = Chunks(starts=starts, signatures=signatures)
+        members, similarity = cluster_chunks(chunks) if can_tell else ([starts], torch.ones(1, 1))
         if not members:
             return {}
         clusters = [torch.isin(starts, own).nonzero()[:, 0].tolist() for own in members]

@@ -27,6 +27,7 @@ _SAME_PLACE = 0.3  # the similarity of seats; early on, too little is known of t
 _LONG = 250  # 8 s, from which a turn is cut at ever slighter pauses, so that its words are not long in coming
 _LONGEST = 690  # 22 s
 _LINGERING = 8  # past the pause, for which faint sound alone keeps a turn open
+_FAINT = 64  # from sure speech, past which faint sound is no part of a turn
 _LOOKED_AT = 1024  # in which turns are found
 _REMEMBERED = 8192  # of the activity, which shows who speaks at the same time as whom
 _LEAD = 4  # before a turn that belong to it: a first sound can be faint
@@ -121,9 +122,10 @@ class TurnTracker:
         guide = self._runs(goes_on, starts, places, offset)
         fixed_until = (places * torch.tensor([self._fixed_until[seat] - offset for seat in self._numbers])).amax(1)
         is_free = torch.arange(activity.shape[1]) >= fixed_until[:, None]
+        is_near_start = functional.max_pool1d(functional.pad(starts.float(), (_FAINT, _FAINT)), 2 * _FAINT + 1, 1) > 0
         runs = [
             replace(run, first=max(run.first - _LEAD, offset + int(fixed_until[run.place])))
-            for run in self._runs(goes_on & is_free, starts & is_free, places, offset)
+            for run in self._runs(goes_on & is_free & is_near_start, starts & is_free, places, offset)
         ]
         runs, mistaken = self._continued(runs)
         turns = [replace(self._live_turn(run), has_ended=True) for run in mistaken]
@@ -200,6 +202,8 @@ class TurnTracker:
             return run.last
         if not clear[-self._pause - _LINGERING :].any():
             return min(run.last, self._now - AFTER)
+        if self._now - run.first > _LONGEST and run.last < self._now:
+            return run.last
         if len(activity) <= _LONG:
             return None
         latest = slice(-2 * STEP // FRAME_HOP, -AFTER)

@@ -8,11 +8,11 @@ from contextlib import contextmanager
 
 log = logging.getLogger("beamscribe")
 
-# All are in seconds.
-_AHEAD = 1.0  # of input that has come sooner than a microphone could give it
+_AHEAD = 1.0  # seconds of input that has come sooner than a microphone could give it
 _MOST_AHEAD = 5.0
-_BEHIND = 10.0  # lost to real time without once having to wait for input
-_IDLE_MEMORY = 5.0
+_BEHIND = 10.0  # seconds lost to real time without once having to wait for input
+_IDLE_MEMORY = 5.0  # seconds
+_IDLE_WEIGHT = 1.5  # so that the lead from a backlog wears off once input comes in real time
 _LEAST_IDLE = 0.1  # the share of the time that is spent waiting for live input
 
 
@@ -60,7 +60,7 @@ class Clock:
         now = self._now()
         passed = 0 if self._last is None else now - self._last
         self._last = now
-        self._lead = max(self._lead - passed, 0)
+        self._lead = max(self._lead - passed * (_IDLE_WEIGHT if idle else 1), 0)
         kept = math.exp(-passed / _IDLE_MEMORY)
         self._idle = kept * self._idle + (1 - kept) * _IDLE_MEMORY * idle
         self._lost += 0 if idle else passed

@@ -13,7 +13,7 @@ from ...frontend.enhancement.guided import Separator
 from ...frontend.live.turns import LiveTurn, Scene
 from ...frontend.windows import Window
 from ...records import RATE, REMOTE, Segment, Utterance, Word
-from ..recognition import recognise, without_leaks
+from ..recognition import recognise, without_repeats
 from .clock import Clock
 from .events import Event
 
@@ -97,8 +97,7 @@ class FinalWords:
     def _finish(self, live: LiveTurn, scene: Scene) -> Event:
         audio = _without_last_zeros(self._finishing.audio_of(scene, live.turn.speaker == REMOTE))
         (segment,) = recognise(self._session(live.turn.speaker), [Utterance(turn=live.turn, audio=audio)])
-        in_order = sorted([*self._latest, segment], key=lambda other: other.turn.start)
-        segment = next(kept for kept in without_leaks(in_order) if kept.turn is live.turn)
+        segment = without_repeats(segment, list(self._latest))
         self._latest.append(segment)
         return Event.of("final", live, segment.words)
 

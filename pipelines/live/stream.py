@@ -13,6 +13,7 @@ from ...frontend.live.window import LiveAudio, LiveEnhancer, SlidingWindow
 from ...frontend.prepare.echo.canceller import Cancelled, Pace
 from ...frontend.prepare.echo.remover import EchoRemover
 from ...records import RATE
+from ..notices import notify, playback_notices
 from ..reading import as_array
 from .clock import Clock
 from .events import Event, Update
@@ -110,7 +111,10 @@ class Stream:
         """Take (sample, channel) input, and return the audio that is ready."""
         if self.rate != RATE:
             frames = self._resampler.resample_chunk(np.ascontiguousarray(frames), last)
+        known_playback = self._remover.playback
         cancelled = self._remover.push(torch.from_numpy(frames.T).to(self._device))
+        if self._remover.playback != known_playback:
+            notify("stream", playback_notices([channel + 1 for channel in self._remover.playback]))
         if last:
             cancelled = Cancelled.joined([cancelled, self._remover.finish()])
         enhanced = self._enhancer.push(cancelled.microphones)
