@@ -11,16 +11,13 @@ system's settings, and is compared with the first; the word float32 among them t
 
 import argparse
 import json
-import os
-import subprocess
-import sys
-import time
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import soundfile
 import torch
+from costs import report_cost
 from recognition import Scored
 
 import beamscribe
@@ -116,18 +113,6 @@ def measure_errors(arguments):
             texts = {recording.id: found.text for recording, found in zip(recordings, transcripts, strict=True)}
             arguments.save.mkdir(parents=True, exist_ok=True)
             (arguments.save / f"{arguments.table.stem}-{number}.json").write_text(json.dumps(texts))
-
-
-def report_cost(label, *command):
-    """Run a command on one thread, and print its CPU time, its wall time and its peak memory."""
-    start = time.perf_counter()
-    environment = os.environ | {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
-    process = subprocess.Popen([sys.executable, *map(str, command)], stdout=subprocess.DEVNULL, env=environment)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{label}: failed")
-    costs = f"{usage.ru_utime + usage.ru_stime:.1f} s CPU\t{time.perf_counter() - start:.1f} s wall"
-    print(f"{label}\t{costs}\t{usage.ru_maxrss / 1024:.0f} MB", flush=True)
 
 
 def measure_speed(arguments):

@@ -81,6 +81,9 @@ def files(cli, corpus, manifest, chime_training, save, scene, said):
         "text": f"u {said}",
         "old.trn": "a (u)",
         "new.ctm": "u 1 0.0 1.0 b",
+        "reference.stm": "standup 1 ana 0.0 1.0 a",
+        "standup.seglst.json": "[]",
+        "all.uem": "standup 1 0.0 1.0",
         "their.trn": "a (F09_999C0201_BUS_REAL)",
         "lm.arpa": "\\1-grams:\n-1 MR.\n\\end\\",
     }
