@@ -42,6 +42,7 @@ def _recording(entry: Mapping[str, Any], folder: Path, needs_audio: bool) -> Rec
         subset=_text(entry, "set"),
         condition=_text(entry, "condition"),
         speech_images=_paths(entry, "speech", folder),
+        early_images=_paths(entry, "early", folder),
         span=span,
         separate_clocks=entry.get("join") is True,
         folder=_place(sources[0], folder) if sources else "",

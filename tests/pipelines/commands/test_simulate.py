@@ -41,6 +41,21 @@ def test_the_corpus_has_the_snr_and_the_reverberation_asked_for(simulate, settin
         assert measure_rt60(response[0], 16000, decay_db=30) == pytest.approx(rt60, rel=0.2)
 
 
+def test_audio_is_measured_against_the_early_speech_where_there_is_one(simulate, cli):
+    (entry,) = simulate("out", "rt60=0.8", "distance=2", "array=[[0,0,0],[0.1,0,0]]")
+    early, speech = read("out", entry, "early", "speech")
+    assert -10 < 20 * np.log10((speech - early).std() / early.std()) < 6
+    Path("perfect").mkdir()
+    soundfile.write(f"perfect/{entry['id']}.wav", early[1], 16000)
+    Path("out/old.jsonl").write_text(json.dumps(entry | {"early": None}))
+    for corpus, note, (least, most) in [
+        ("out", "early reflections", (60, 200)),
+        ("out/old.jsonl", "all its", (-6, 10)),
+    ]:
+        assert note in cli("evaluate", corpus, "-o", f"scores{least}", "--audio", "perfect")[1]
+        assert least < json.loads(Path(f"scores{least}/results.json").read_text())["si_sdr"] < most
+
+
 def test_an_rt60_of_zero_gives_no_reverberation(simulate):
     (entry,) = simulate("out", "rt60=0")
     (response,) = read("out", entry, "response")
