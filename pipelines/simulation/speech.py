@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import itertools
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,15 +25,16 @@ class Speakers:
     """Reads and cuts a speaker's utterances as a conversation needs them."""
 
     def __init__(self, utterances: Sequence[Recording], cut: bool) -> None:
-        """Speech whose speaker is not named has one to a folder, or, if it is all in one folder, one to a file."""
+        """Where no speaker is named, each of the top folders is one, and so is each file beside them."""
         self.has_text = all(utterance.text is not None for utterance in utterances)
         self._cut = cut
         self._utterances: dict[str, list[Recording]] = defaultdict(list)
         self._words: dict[str, list[Word]] = {}  # by utterance
-        in_folders = len({utterance.sources[0].parent for utterance in utterances}) > 1
-        for utterance in utterances:
-            unnamed = utterance.sources[0].parent.name if in_folders else utterance.id
-            self._utterances[utterance.speaker or unnamed].append(utterance)
+        files = [Path(os.path.abspath(utterance.sources[0])) for utterance in utterances]
+        top = os.path.commonpath([file.parent for file in files])
+        for utterance, file in zip(utterances, files, strict=True):
+            folders = file.parent.relative_to(top).parts
+            self._utterances[utterance.speaker or (folders[0] if folders else utterance.id)].append(utterance)
 
     @property
     def names(self) -> list[str]:

@@ -15,7 +15,7 @@ def speech(save, rng):
     """Four speakers without transcripts, whose speech is bursts of noise."""
     for name in ("ana", "bo", "cy", "d e"):
         bursts = [np.pad(rng.normal(scale=0.1, size=rng.integers(8000, 50000)), 3200) for _ in range(8)]
-        save(f"speech/{name}/{name}.wav", np.concatenate(bursts))
+        save(f"speech/{name}/chapter/{name}.wav", np.concatenate(bursts))
     save("noise/hiss.wav", rng.normal(scale=0.1, size=30000))
 
 
