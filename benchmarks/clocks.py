@@ -88,8 +88,13 @@ def main():
     reader = Reader.of_everything(torch.device("cpu"))
     recording = survey(join_files(paths[:2], arguments.output), reader, Request()).recording
     print(f"aligned in {time.process_time() - began:.1f} s: {recording.takes[1]}")
-    minutes = (BlockReader(blocks).stretches(60 * RATE) for blocks in (open_recording(recording).blocks, AudioFile(paths[2]).blocks()))
-    seconds = [(read[1, -RATE:], true[0, -RATE:]) for read, true in zip(*minutes, strict=False) if true.shape[1] == 60 * RATE]
+    minutes = (
+        BlockReader(blocks).stretches(60 * RATE)
+        for blocks in (open_recording(recording).blocks, AudioFile(paths[2]).blocks())
+    )
+    seconds = [
+        (read[1, -RATE:], true[0, -RATE:]) for read, true in zip(*minutes, strict=False) if true.shape[1] == 60 * RATE
+    ]
     lags = np.array([lag(read, true) for read, true in seconds if read[:100].any()])
     print(f"lag in samples over {len(lags)} minutes: first {lags[0]}, last {lags[-1]}, range {np.ptp(lags)}")
 

@@ -99,7 +99,9 @@ def test_playback_may_be_given_as_samples_and_a_span_keeps_its_times(call):
 
 
 def test_given_turns_may_name_the_remote_speaker():
-    anna, ben, cy = (SpeakerTurn(start=a, end=b, speaker=name) for name, a, b in (("A", 0, 9), ("B", 4, 5), ("C", 9, 20)))
+    anna, ben, cy = (
+        SpeakerTurn(start=a, end=b, speaker=name) for name, a, b in (("A", 0, 9), ("B", 4, 5), ("C", 9, 20))
+    )
     found = (SpeakerTurn(start=0.2, end=9.3, speaker="remote"),)
     assert split_given([anna, ben, cy], found) == ((ben, cy), (anna,))
     assert split_given([ben, cy], found) == ((ben, cy), found)

@@ -53,7 +53,9 @@ def test_a_change_of_talker_is_not_taken_for_drift(rng):
 
 def test_recorders_that_hear_only_reflections_are_aligned(rng):
     sound = babble(40, rng)
-    _, (take,) = place_recorders([recorder(heard(sound, rng, direct=0), start, ppm=ppm) for start, ppm in ((0, 0), (7, -90))])
+    _, (take,) = place_recorders(
+        [recorder(heard(sound, rng, direct=0), start, ppm=ppm) for start, ppm in ((0, 0), (7, -90))]
+    )
     assert take.start == pytest.approx(7, abs=0.04)
     assert take.drift == pytest.approx(-90e-6, abs=1e-6)
 
