@@ -130,6 +130,20 @@ class SpeakerTurn:
     speaker: str | None = None  # None where speakers are not told apart
 
 
+def joined_turns(turns: Iterable[SpeakerTurn], pause: float) -> list[SpeakerTurn]:
+    """Join each speaker's turns that overlap or are less than `pause` seconds apart, and sort all by their start."""
+    joined: list[SpeakerTurn] = []
+    latest: dict[str | None, int] = {}
+    for turn in sorted(turns, key=lambda turn: turn.start):
+        index = latest.get(turn.speaker)
+        if index is not None and turn.start - joined[index].end < pause:
+            joined[index] = replace(joined[index], end=max(joined[index].end, turn.end))
+        else:
+            latest[turn.speaker] = len(joined)
+            joined.append(turn)
+    return joined
+
+
 @dataclass(frozen=True, kw_only=True)
 class Supervision:
     """A turn and its text, as a reference or a system that is scored gives them."""

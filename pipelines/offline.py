@@ -15,7 +15,7 @@ from ..frontend.enhancement.blocks import BlockEnhancer, EnhancedBlock
 from ..frontend.enhancement.guided import Separator
 from ..frontend.enhancement.mixdown import faded, mix_down
 from ..frontend.windows import WindowBuffer
-from ..records import RATE, REMOTE, Recording, Segment, SpeakerTurn, Utterance
+from ..records import RATE, REMOTE, Recording, Segment, SpeakerTurn, Utterance, joined_turns
 from .notices import each_said_once, fault_notices, notify
 from .outcome import Draft, Outcome, Speech
 from .progress import track_audio
@@ -97,14 +97,16 @@ class Offline:
         cast = self._cast(surveyed, request)
         if cast.are_given or not cast.has_one_in_room:
             buffer = WindowBuffer(reading.windows)
-            guide = _shifted(_joined(cast.room), -reading.offset)
+            guide = _shifted(joined_turns(cast.room, _JOINED_PAUSE), -reading.offset)
             separated = self.separator(buffer, guide, reading.reference, postfilter=request.audio or request.tracks)
             blocks = mix_down(separated, buffer, reading.reference)
         else:
             blocks = self.enhancer(reading.windows, reading.reference)
         if surveyed.playback is not None and self.remote_cutter is not None:
             buffer = WindowBuffer(self.reader.read_remote(surveyed, reading).windows)
-            remote = self.remote_cutter(buffer, _shifted(_joined(cast.remote), -reading.offset), 0, postfilter=False)
+            remote = self.remote_cutter(
+                buffer, _shifted(joined_turns(cast.remote, _JOINED_PAUSE), -reading.offset), 0, postfilter=False
+            )
             blocks = with_remote_turns(blocks, remote, buffer, len(reading.numbers))
             reading = replace(reading, remote=self._remote_audio(surveyed, cast, reading.scale * RATE))
         if request.progress:
@@ -238,18 +240,6 @@ def _within(turns: Sequence[SpeakerTurn], start: float, end: float | None) -> tu
     """Cut turns to the stretch that is read."""
     cut = (replace(turn, start=max(turn.start, start), end=min(turn.end, end or turn.end)) for turn in turns)
     return tuple(turn for turn in cut if turn.end > turn.start)
-
-
-def _joined(turns: Sequence[SpeakerTurn]) -> list[SpeakerTurn]:
-    """Join each speaker's turns that overlap or nearly touch."""
-    joined: dict[str | None, list[SpeakerTurn]] = {}
-    for turn in sorted(turns, key=lambda turn: turn.start):
-        own = joined.setdefault(turn.speaker, [])
-        if own and turn.start - own[-1].end < _JOINED_PAUSE:
-            own[-1] = replace(own[-1], end=max(own[-1].end, turn.end))
-        else:
-            own.append(turn)
-    return [turn for own in joined.values() for turn in own]
 
 
 def _shifted(turns: Sequence[SpeakerTurn], seconds: float) -> list[SpeakerTurn]:

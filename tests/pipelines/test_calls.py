@@ -1,17 +1,21 @@
 """Calls and separate recorders, through the commands and the Python API."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
 import soxr
+import torch
 from scipy import signal
 
 import beamscribe
 from beamscribe.data.audio.sources import open_recording
 from beamscribe.errors import InputError
+from beamscribe.frontend.speakers.recorders import diarise_recorders
+from beamscribe.frontend.windows import Window
 from beamscribe.pipelines.reading import one_recording
 from beamscribe.pipelines.remote import split_given
 from beamscribe.pipelines.request import Request
@@ -171,3 +175,17 @@ def test_a_notice_of_a_file_is_said_once_however_often_it_is_read(cli, save, sce
     _, _, notices = cli("enhance", "--join", *paths, "-o", "out")
     assert sum("padded the shorter files" in line for line in notices) == 1
     assert not any("offset" in line for line in notices)
+
+
+def test_people_keep_their_names_when_a_second_recorder_starts(pipeline, voice, second_voice, rng):
+    turns = [0.03 / speech.std() * np.resize(speech, 8 * RATE) for speech in (voice, second_voice)]
+    heard = np.hstack(
+        [at_microphones(turn, delays, rng) for turn, delays in zip(turns, [(0, 40), (40, 0)], strict=True)]
+    )
+    heard = np.tile(heard, 3) + rng.normal(scale=1e-3, size=(2, 48 * RATE))
+    observer = replace(pipeline.offline.find_speakers.load_observer(), is_scattered=True)
+    heard[1, : 16 * RATE] = 0
+    observations = list(observer([Window(microphones=torch.tensor(heard, dtype=torch.float32))]))
+    found = diarise_recorders(observations, observer.pooling_network, 1, 30).turns
+    speakers = [{turn.speaker for turn in found if turn.start < at + 2 and turn.end > at} for at in range(3, 48, 8)]
+    assert speakers == [{"S1"}, {"S2"}] * 3
