@@ -70,7 +70,7 @@ def target_notes(recordings: Sequence[Recording]) -> list[str]:
         notes.append("The audio is measured against the speech's direct sound and early reflections.")
     if any(has_images(recording) and not recording.early_images for recording in recordings):
         notes.append(
-            "The audio is measured against the speech with all its reverberation, so removing that counts as distortion."
+            "The audio is measured against the speech with all its reverberation, whose removal counts against it."
         )
     return notes
 
