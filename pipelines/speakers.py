@@ -14,6 +14,7 @@ from ..errors import ConfigError, InputError
 from ..frontend.speakers.diariser import diarise
 from ..frontend.speakers.naming import match_voices
 from ..frontend.speakers.observations import FRAME_SECONDS, Observation, Observer
+from ..frontend.speakers.recorders import diarise_recorders
 from ..records import RATE, SpeakerTurn
 from .progress import track_audio
 from .reading import Reading
@@ -65,7 +66,8 @@ class SpeakerFinder:
         with RecordSpool(Observation, spool_folder) as spool:
             for observation in observations:
                 spool.append(observation)
-            found = diarise(spool, observer.pooling_network, self.least, self.most)
+            find = diarise_recorders if reading.is_scattered else diarise
+            found = find(spool, observer.pooling_network, self.least, self.most)
         names = match_voices(found.voices, voices)
         return [replace(turn, speaker=names.get(str(turn.speaker), turn.speaker)) for turn in found.turns]
 
