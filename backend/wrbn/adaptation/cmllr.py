@@ -10,11 +10,11 @@ from torch.nn import functional
 
 from ....checks import Count, Positive, checked
 from ....records import RATE
-from ..acoustic_model import FRAME_CLASSES
 from ..alignment import STATES_PER_PHONE, best_states
 from ..conditioning import Conditioning
 from ..features import BANDS, HOP, dct_basis
 from ..recogniser import WrbnRecogniser
+from ..word_times import state_log_probs
 from .gaussians import CEPSTRA, GaussianLayer
 from .gmm import Mixtures
 from .gradient import TwoPass
@@ -28,13 +28,9 @@ def labelled_cepstra(recogniser: WrbnRecogniser, features: Tensor, units: Sequen
 
     CTC's spikes are no segments, so the phones are aligned with the network's frame-level output instead.
     """
-    network = recogniser.network
     cepstra = features[0] @ dct_basis(CEPSTRA).to(features)
     _, hidden = recogniser.run(features, Conditioning())
-    logits = network.frame_output(hidden[-1][0].float())[:, : FRAME_CLASSES[0]]
-    stride = network.time_stride
-    nearest_output = ((torch.arange(len(cepstra)) + stride // 2) // stride).clamp_max(len(logits) - 1)
-    log_probs = logits.log_softmax(-1).cpu()[nearest_output]
+    log_probs = state_log_probs(recogniser.network, hidden[-1][0], len(cepstra))
     states = torch.from_numpy(best_states(log_probs.numpy(), units)).to(cepstra.device)
     is_speech = states >= STATES_PER_PHONE  # the first phone is silence
     return (cepstra - cepstra.mean(0))[is_speech], states[is_speech]
