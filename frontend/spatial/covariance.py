@@ -8,7 +8,7 @@ from torch import Tensor
 LOADING = 2e-5
 """Of the mean diagonal. With less, float32 rounding can leave a close-set array's covariance indefinite."""
 _WORKING_SET = 2**19
-_QUIETEST_NOISE = 1e-4  # of the speech's power
+_QUIETEST_NOISE = 3e-3  # of the speech's power
 
 
 def by_frequency(spectrum: Tensor) -> Tensor:
@@ -45,7 +45,11 @@ def speech_and_noise(spectrum: Tensor, masks: tuple[Tensor, Tensor]) -> tuple[Te
 
 
 def with_noise_floor(noise_cov: Tensor, speech_cov: Tensor) -> Tensor:
-    """Add faint white noise to `noise_cov`. Without it, clean speech would be taken for the noise and cancelled."""
+    """Add faint white noise to `noise_cov`.
+
+    Where there is little noise, its covariance holds what leaks from the speech between harmonics. A filter that
+    cancelled that would distort the speech.
+    """
     channels = speech_cov.shape[-1]
     level = _QUIETEST_NOISE / channels * trace(speech_cov)
     return noise_cov + level[..., None, None] * torch.eye(channels, device=noise_cov.device)
@@ -57,14 +61,15 @@ def hermitian_product(y: Tensor, weights: Tensor) -> Tensor:
     This is einsum("...t,...ct,...dt->...cd", w, y, y.conj()).
     """
     # Re((1 - i) c) = Re c + Im c, and the real part of y y^H is a product of real views: half the work.
-    y = y.contiguous()
+    y = y if y.stride(-1) == 1 else y.contiguous()
     weighted = y * torch.complex(weights, -weights).contiguous()[..., None, :]
     return from_packed(torch.view_as_real(weighted).flatten(-2) @ torch.view_as_real(y).flatten(-2).mT)
 
 
 def from_packed(packed: Tensor) -> Tensor:
     """Rebuild the Hermitian matrix whose real and imaginary parts sum to `packed`: one is symmetric, the other skew."""
-    return torch.complex(packed + packed.mT, packed - packed.mT) / 2
+    half = packed / 2
+    return torch.complex(half + half.mT, half - half.mT)
 
 
 def trace(cov: Tensor) -> Tensor:

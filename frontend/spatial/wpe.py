@@ -1,5 +1,6 @@
 """Dereverberation by weighted prediction error (WPE)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
@@ -10,49 +11,66 @@ from torch.nn import functional
 
 from ...checks import Count, Fraction, checked, number
 from ..stft import power
-from .covariance import LOADING, hermitian_product, in_groups, loaded, trace, whitening
+from .covariance import LOADING, hermitian_product, in_groups, trace, whitening
 
 _FRAMES_PER_UNKNOWN = 9  # with fewer, the filter predicts the speech itself
 _ENOUGH_FRAMES = 550
+_DRAFT_TAPS = 2
 _PROBED_TAPS = 5
 _PROBED_BINS = slice(16, 256, 12)  # 250 Hz to 4 kHz
 
 
 def wpe(
-    spectrum: Tensor, taps: int, delay: int, iterations: int, *, floor: float = 1e-10, loading: float = 1e-7
+    spectrum: Tensor,
+    taps: int,
+    delay: int,
+    iterations: int,
+    *,
+    draft_taps: int = _DRAFT_TAPS,
+    floor: float = 1e-10,
+    loading: float = 1e-6,
 ) -> Tensor:
     """Subtract from (..., channel, freq, time) what frames `delay` to `delay + taps - 1` ago predict.
 
+    draft_taps: the most that the iterations before the last use. They only find each frame's power, for the next.
     floor: on each frame's power, against the mean at its frequency; it keeps quiet frames from ruling the fit.
     """
-    fit = partial(_fit, taps=taps, delay=delay, iterations=iterations, floor=floor, loading=loading)
-    return in_groups(fit, spectrum, rows=2 * spectrum.shape[-3] * (taps + 1)).transpose(-3, -2)
+    lengths = [min(draft_taps, taps)] * (iterations - 1) + [taps]
+    fit = partial(_fit, lengths=lengths, delay=delay, floor=floor, loading=loading)
+    return in_groups(fit, spectrum, rows=spectrum.shape[-3] * (taps + 1)).transpose(-3, -2)
 
 
-def _fit(y: Tensor, taps: int, delay: int, iterations: int, floor: float, loading: float) -> Tensor:
-    """Predict each frame of (freq, channel, time) from its stacked past p, and return the remainder x.
-
-    x = y - (R^-1 P)^H p, with R = sum_t p p^H / s, P = sum_t p y^H / s and s the power of the last x.
-    """
+def _fit(y: Tensor, lengths: Sequence[int], delay: int, floor: float, loading: float) -> Tensor:
+    """Dereverberate (freq, channel, time), with an iteration for each of the filter's `lengths`."""
     channels, frames = y.shape[-2:]
+    taps = lengths[-1]
     # Close microphones are nearly alike. Whitened, they span the same past, and single precision is enough for R.
     white = whitening(hermitian_product(y, y.real.new_ones(1)), LOADING).to(y.dtype) @ y
     lagged = functional.pad(white, (delay + taps - 1, 0))
-    stacked = torch.cat([y, *(lagged[..., tap : tap + frames] for tap in range(taps))], 1)
-    # A long window has more frames than the fit needs, and neighbours overlap by three quarters anyway.
-    stride = max(frames // max(_ENOUGH_FRAMES, _FRAMES_PER_UNKNOWN * taps * channels), 1)
-    fitted = stacked[..., ::stride].contiguous()
-    x = fitted[:, :channels]
-    for iteration in range(iterations):
-        level = power(x).mean(1)
-        moments = hermitian_product(fitted, 1 / (level + floor * level.mean(-1, keepdim=True) + 1e-30))[:, channels:]
-        correlation = moments[..., channels:]
-        cross = moments[..., :channels]
-        filters = torch.linalg.solve(loaded(correlation, loading), cross.to(torch.complex128))
-        filters = filters.to(y.dtype) / trace(correlation).clamp_min(1e-30)[:, None, None]
-        filtered = stacked if iteration == iterations - 1 else fitted
-        x = filtered[:, :channels] - filters.mH @ filtered[:, channels:]
+    stacked = torch.cat([y, *(lagged[..., tap : tap + frames] for tap in reversed(range(taps)))], 1)
+    x = y
+    for length in lengths:
+        # A long window has more frames than the fit needs, and neighbours overlap by three quarters anyway.
+        enough = max(_ENOUGH_FRAMES * length // taps, _FRAMES_PER_UNKNOWN * length * channels)
+        fitted = slice(None, None, max(frames // enough, 1))
+        level = power(x[..., fitted]).mean(1)
+        weights = 1 / (level + floor * level.mean(-1, keepdim=True) + 1e-30)
+        rows = stacked[:, : channels * (length + 1)]
+        filters = _predictor(hermitian_product(rows[..., fitted], weights), channels, loading)
+        x = torch.baddbmm(y, filters.mH, rows[:, channels:], alpha=-1)
     return x
+
+
+def _predictor(moments: Tensor, channels: int, loading: float) -> Tensor:
+    """Return R^-1 P, from the weighted moments of frames y stacked on their past p.
+
+    R = sum_t p p^H / s and P = sum_t p y^H / s, with s the power of what the last iteration left.
+    """
+    correlation = moments[:, channels:, channels:]
+    cross = moments[:, channels:, :channels]
+    size = correlation.shape[-1]
+    ridge = (loading / size * trace(correlation) + 1e-15)[:, None, None] * torch.eye(size, device=moments.device)
+    return torch.linalg.solve(correlation + ridge, cross)
 
 
 @checked

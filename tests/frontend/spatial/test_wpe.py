@@ -27,7 +27,7 @@ def test_it_follows_the_published_steps():
     for _ in range(2):
         weighted = past / estimate.abs().square().mean(0)
         estimate = mixture - torch.linalg.solve(weighted @ past.mH, weighted @ mixture.mH).mH @ past
-    assert_close(wpe(mixture[:, None], 3, 2, 2, floor=0, loading=0)[:, 0], estimate)
+    assert_close(wpe(mixture[:, None], 3, 2, 2, draft_taps=3, floor=0, loading=0)[:, 0], estimate)
 
 
 def test_auto_leaves_dry_and_short_input_alone():
