@@ -10,7 +10,15 @@ from ..diarisation.vad import speech_probability
 from ..prepare.selection import Selection
 from ..stft import HOP, istft
 from ..windows import Window
-from .filters import Beam, MaskBeamformer, ReferenceMicrophone, SpatialFilter, StatisticsEstimator, block_statistics
+from .filters import (
+    Beam,
+    MaskBeamformer,
+    ReferenceMicrophone,
+    SpatialFilter,
+    StatisticsEstimator,
+    at_reference,
+    block_statistics,
+)
 from .masks import Masks
 from .postfilter import MaskFilter, is_clean
 from .spectra import Dereverberator, Spectra, analyse
@@ -59,7 +67,7 @@ class EnhancedWindow:
 class Frontend(nn.Module):
     """Turns (..., channel, sample) at 16 kHz into (..., sample), aligned with a reference microphone.
 
-    It is differentiable.
+    It is differentiable. With `reentrant`, several threads may use it at once.
     """
 
     def __init__(
@@ -67,11 +75,13 @@ class Frontend(nn.Module):
         spatial_filter: SpatialFilter,
         dereverb: Dereverberator | None = None,
         postfilter: MaskFilter | None = None,
+        reentrant: bool = False,
     ) -> None:
         super().__init__()
         self.spatial_filter = spatial_filter
         self.dereverb = dereverb
         self.postfilter = postfilter
+        self.reentrant = reentrant
 
     def forward(self, waveform: Tensor, lengths: Tensor | Sequence[int] | None = None) -> Tensor:
         """Enhance each item. With the true `lengths` of a padded (batch, channel, sample), the padding gives zeros."""
@@ -127,19 +137,20 @@ class Frontend(nn.Module):
         """Post-filter a beam, and turn it into audio."""
         window = spectra.window
         if self.postfilter is None or not postfilter:
-            gain = probability = None
+            gains = probability = None
             mask = beam.speech_mask()
             enhanced = beam.spectrum
         else:
-            gain, mask = self.postfilter(beam.spectrum, beam.cues(), is_clean(spectra.mixture[..., preferred, :, :]))
+            clean = is_clean(spectra.mixture[..., preferred, :, :])
+            gains, mask = self.postfilter(beam.spectrum, beam.cues(), clean)
             probability = speech_probability(mask.detach(), beam.spectrum.detach())
-            enhanced = beam.spectrum * gain
+            enhanced = gains.apply(beam.spectrum, at_reference(spectra.mixture, beam.reference))
 
         powers = beam.powers()
         return EnhancedWindow(
             audio=istft(enhanced, window.samples) * spectra.level[..., 0],
-            unfiltered=None if gain is None else istft(beam.spectrum, window.samples) * spectra.level[..., 0],
-            wideband=extend_bandwidth(spectra, beam, enhanced, gain),
+            unfiltered=None if gains is None else istft(beam.spectrum, window.samples) * spectra.level[..., 0],
+            wideband=extend_bandwidth(spectra, beam, enhanced, gains),
             reference=beam.reference.argmax(-1),
             energies=None if powers is None else powers.double() * spectra.level.double().square() * window.samples,
             speech_mask=mask,

@@ -39,6 +39,11 @@ def block_statistics(spectra: Spectra, masks: Masks, preferred: Tensor) -> Stati
     return Statistics(speech_cov=speech_cov, noise_cov=noise_cov, reference=reference)
 
 
+def at_reference(spectrum: Tensor, reference: Tensor) -> Tensor:
+    """Take from (..., channel, freq, time) the channel that the one-hot `reference` names."""
+    return spectrum.take_along_dim(reference.argmax(-1)[..., None, None, None], -3).squeeze(-3)
+
+
 def high_band_guide(mask: Tensor) -> Tensor:
     """Reduce a (..., freq, time) mask to the one value per frame that stands for everything above 7 kHz."""
     return mask[..., _GUIDE_BINS, :].mean(-2, keepdim=True)
@@ -102,7 +107,7 @@ class ReferenceMicrophone(BlindFilter):
     """Takes the reference microphone alone."""
 
     def filter(self, spectrum: Tensor, reference: Tensor) -> Tensor:
-        return (spectrum * reference[..., None, None]).sum(-3)
+        return at_reference(spectrum, reference)
 
 
 class DelayAndSum(BlindFilter):

@@ -13,7 +13,7 @@ from ..windows import WindowBuffer
 from .blocks import EnhancedBlock
 from .guided import CONTEXT, NextTurn, SeparatedTurn
 
-_BACKGROUND = 0.1  # the gain of the reference microphone where nobody speaks
+_BACKGROUND = 0.04  # the gain of the reference microphone where nobody speaks; about what the post-filter leaves
 _FADE = 0.02  # seconds at each end of a turn
 _LONGEST_BLOCK = 20 * RATE
 

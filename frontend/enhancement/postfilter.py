@@ -1,5 +1,7 @@
 """A gentle mask on the beamformed signal, for the noise that no linear filter can remove."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor, nn
 
@@ -33,19 +35,37 @@ def is_clean(spectrum: Tensor) -> Tensor:
     return level.quantile(0.05, -1) < 10**-2.4 * level.mean(-1)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Gains:
+    """A post-filter's gains, (..., freq, time)."""
+
+    beam: Tensor
+    background: float
+
+    def apply(self, beam: Tensor, microphone: Tensor) -> Tensor:
+        """Filter a beam's spectrum, over the background from its reference microphone's."""
+        return self.beam * beam + self.background * (1 - self.beam) * microphone
+
+
 @checked
 class MaskFilter(nn.Module):
-    """Multiplies by the network's speech mask raised to `strength`, but never by less than `floor`."""
+    """Multiplies by the network's speech mask raised to `strength`, but never by less than `floor`.
 
-    def __init__(self, model: nn.Module, floor: Fraction, strength: NonNegative) -> None:
+    What it removes is replaced by the microphone at the gain `background`. Each block's beam leaves another amount of
+    noise, and without this the background would step where blocks join.
+    """
+
+    def __init__(self, model: nn.Module, floor: Fraction, strength: NonNegative, background: Fraction = 0.0) -> None:
         super().__init__()
         self.model = model
         self.floor = floor
         self.strength = strength
+        self.background = background
 
-    def forward(self, output: Tensor, cues: Tensor | None, clean: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Return the gain and the speech mask of each bin of (..., freq, time). `clean` items do without cues."""
+    def forward(self, output: Tensor, cues: Tensor | None, clean: Tensor | None = None) -> tuple[Gains, Tensor]:
+        """Return the gains and the speech mask of each bin of (..., freq, time). `clean` items do without cues."""
         mask = run_network(self.model, output, None if clean is not None and clean.all() else cues)[..., 0, :, :]
         if cues is not None and clean is not None and clean.any() and not clean.all():
             mask = torch.where(clean[..., None, None], run_network(self.model, output)[..., 0, :, :], mask)
-        return self.floor + (1 - self.floor) * (mask + 1e-8) ** self.strength, mask
+        gain = self.floor + (1 - self.floor) * (mask + 1e-8) ** self.strength
+        return Gains(beam=gain, background=self.background), mask

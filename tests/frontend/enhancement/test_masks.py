@@ -97,7 +97,7 @@ def test_the_post_filters_gain_is_its_mask_raised_and_floored(floor, strength, g
 
     found, mask = MaskFilter(Quarter(1, 1), floor=floor, strength=strength)(random(513, 9), None)
     assert_close(mask, torch.full((513, 9), 0.25), check_dtype=False)
-    assert_close(found, torch.full((513, 9), float(gain)), check_dtype=False)
+    assert_close(found.beam, torch.full((513, 9), float(gain)), check_dtype=False)
 
 
 @pytest.mark.parametrize(("speech_level", "expected"), [(0, [1, 1]), (1, [5, 1])])
