@@ -10,6 +10,7 @@ from torch import Tensor
 from ..diarisation.blocks import Block, cut_blocks
 from ..diarisation.change_points import ChangePoints
 from ..diarisation.quiet_turns import find_overlooked_turns
+from ..parallel import in_parallel
 from ..prepare.faults import Fault
 from ..prepare.selection import MicrophoneSelector, Selection
 from ..windows import Window, cross_fade
@@ -36,6 +37,12 @@ class EnhancedBlock:
 
 
 @dataclass(frozen=True, kw_only=True)
+class _Job:
+    block: Block
+    reference: int  # the channel that is preferred
+
+
+@dataclass(frozen=True, kw_only=True)
 class BlockEnhancer:
     """Gives each talker's block its own microphones, masks and filter."""
 
@@ -48,15 +55,21 @@ class BlockEnhancer:
         """Enhance consecutive windows of any lengths, beginning with the channel `reference` as the reference."""
         position = 0
         overhang = None
-        for whole in cut_blocks(windows, self._find_ends, self.change_points.longest_block):
-            if whole.silent or _is_constant(whole.window.microphones):
+        blocks = cut_blocks(windows, self._find_ends, self.change_points.longest_block)
+        # A block that is begun early gets the latest reference, and is done again in the rare case that it changes.
+        jobs = (_Job(block=block, reference=reference) for block in blocks)
+        for job, work in in_parallel(lambda job: (job, self._work(job)), jobs, self.frontend.reentrant):
+            whole = job.block
+            if job.reference != reference:
+                work = self._work(replace(job, reference=reference))
+            if work is None:
                 yield _silence(whole, position)
                 position += whole.end - whole.start
                 overhang = None
                 continue
-            selection = self.select(whole.window.microphones, reference)
+            selection, parts = work
             faults = tuple(fault.later(position - whole.start) for fault in selection.faults)
-            for block, output in self._enhance(whole, selection):
+            for block, output in parts:
                 output = _faded_in(output, overhang, block)
                 reference = selection.channels[int(output.reference)]
                 overhang = _overhang(output, block)
@@ -64,6 +77,13 @@ class BlockEnhancer:
                 yield replace(enhanced, reference=reference, faults=faults, solo=selection.solo)
                 position += block.end - block.start
                 faults = ()
+
+    def _work(self, job: _Job) -> tuple[Selection, list[tuple[Block, EnhancedWindow]]] | None:
+        """Select a block's microphones and enhance its parts. Silence gives None."""
+        if job.block.silent or _is_constant(job.block.window.microphones):
+            return None
+        selection = self.select(job.block.window.microphones, job.reference)
+        return selection, list(self._enhance(job.block, selection))
 
     def _enhance(self, block: Block, selection: Selection) -> Iterator[tuple[Block, EnhancedWindow]]:
         """Enhance a block. If the post-filter takes a quiet talker for noise, enhance it again in parts."""

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -11,6 +12,7 @@ from torch.nn import functional
 from ...records import RATE, SpeakerTurn
 from ..diarisation.quiet_turns import mask_of_all_talkers
 from ..diarisation.vad import SpeechDetector
+from ..parallel import in_parallel
 from ..prepare.faults import Fault
 from ..prepare.selection import MicrophoneSelector
 from ..spatial.cacgmm import guided_posteriors
@@ -45,6 +47,16 @@ class _Turn:
 
     def later(self, frames: int) -> "_Turn":
         return replace(self, first=self.first + frames, last=self.last + frames)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Group:
+    """Turns that are separated together, in a window that begins at frame `first`."""
+
+    window: Window
+    first: int
+    turns: Sequence[_Turn]
+    nearby: Sequence[_Turn]  # the guide, which includes them
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,22 +95,29 @@ class Separator:
         The buffer is read as far as they go, and nothing in it is dropped.
         """
         waiting = sorted(turn for turn in map(_Turn.of, turns) if turn.last > turn.first)
-        earlier: list[_Turn] = []
+        separate = partial(self._separate, reference=reference, postfilter=postfilter)
         while waiting:
             yield NextTurn(start=waiting[0].first * HOP)
-            if not (group := self._next_group(waiting, buffer)):
-                return
-            earlier = [turn for turn in earlier if turn.last + _GUIDE > group[0].first - CONTEXT]
-            later = heapq.nsmallest(32, waiting)
-            yield from self._separate(group, [*earlier, *group, *later], buffer, reference, postfilter)
-            earlier += group
+            for separated in in_parallel(separate, self._until_a_pause(waiting, buffer), self.frontend.reentrant):
+                yield from separated
 
     def one_turn(
         self, window: Window, turn: SpeakerTurn, guide: Iterable[SpeakerTurn], reference: int, postfilter: bool
     ) -> EnhancedWindow:
         """Separate a turn with all of a window for its context. The `guide` includes it, and both are timed in it."""
-        (separated,) = self._separate_in(window, 0, [_Turn.of(turn)], [*map(_Turn.of, guide)], reference, postfilter)
-        return separated.enhanced
+        group = _Group(window=window, first=0, turns=[_Turn.of(turn)], nearby=[*map(_Turn.of, guide)])
+        return self._separate(group, reference, postfilter)[0].enhanced
+
+    def _until_a_pause(self, waiting: list[_Turn], buffer: WindowBuffer) -> Iterator[_Group]:
+        """Take groups from the heap, and read their windows, up to a pause that is too long to hold."""
+        earlier: list[_Turn] = []
+        while turns := self._next_group(waiting, buffer):
+            first = max(turns[0].first - CONTEXT, 0)
+            window = buffer.read(first * HOP, (max(turn.last for turn in turns) + CONTEXT) * HOP)
+            earlier = [turn for turn in earlier if turn.last + _GUIDE > first] + turns
+            yield _Group(window=window, first=first, turns=turns, nearby=earlier + heapq.nsmallest(32, waiting))
+            if waiting and waiting[0].first > max(turn.last for turn in earlier) + _WINDOW:
+                return
 
     def _next_group(self, waiting: list[_Turn], buffer: WindowBuffer) -> list[_Turn]:
         """Take from the heap the turns that are separated together."""
@@ -126,36 +145,22 @@ class Separator:
         frames = -(-audio.samples // HOP)
         return turn.first + (frames if frames <= most else _last_pause(audio.microphones))
 
-    def _separate(
-        self, group: Sequence[_Turn], nearby: Sequence[_Turn], buffer: WindowBuffer, reference: int, postfilter: bool
-    ) -> list[SeparatedTurn]:
-        """Separate a group of turns. The `nearby` ones, which include them, are the guide."""
-        first = max(group[0].first - CONTEXT, 0)
-        window = buffer.read(first * HOP, (max(turn.last for turn in group) + CONTEXT) * HOP)
-        return self._separate_in(window, first, group, nearby, reference, postfilter)
-
     @torch.no_grad()
-    def _separate_in(
-        self,
-        window: Window,
-        first: int,
-        group: Sequence[_Turn],
-        nearby: Sequence[_Turn],
-        reference: int,
-        postfilter: bool,
-    ) -> list[SeparatedTurn]:
-        """Separate them in a window that begins at frame `first`."""
+    def _separate(self, group: _Group, reference: int, postfilter: bool) -> list[SeparatedTurn]:
+        window = group.window
+        first = group.first
         selection = self.select(window.microphones, reference)
         failed = {fault.channel for fault in selection.faults}
         channels = [channel for channel in range(window.channels) if channel not in failed]
         spectra = analyse(window.select(channels), self.frontend.dereverb)
         rows = [channels.index(channel) for channel in (selection.reference, *selection.others)]
         is_spatial = self.frontend.takes_masks(len(channels))
-        masks = self._talkers_masks(spectra, rows, [turn.later(-first) for turn in nearby]) if is_spatial else {}
+        guide = [turn.later(-first) for turn in group.nearby]
+        masks = self._talkers_masks(spectra, rows, guide) if is_spatial else {}
 
         separated: list[SeparatedTurn] = []
         faults = tuple(fault.later(first * HOP) for fault in selection.faults)
-        for turn in group:
+        for turn in group.turns:
             enhanced = self._filter(spectra, turn.later(-first), masks.get(turn.speaker), rows[0], postfilter)
             separated.append(
                 SeparatedTurn(

@@ -53,4 +53,7 @@ def build_frontend(
         raise ConfigError("masks= cannot apply: this frontend uses no masks. Use frontend=gev or frontend=mvdr.")
     else:
         spatial_filter = build_stage("frontend", frontend)
-    return Frontend(spatial_filter, stage("dereverb", dereverb), stage("postfilter", postfilter)).eval()
+    # A user's own stage may keep state from one block to the next.
+    nodes = (frontend, frontend.get("beamformer"), masks, dereverb, postfilter)
+    reentrant = device.type == "cpu" and not any(node and is_plugin(node) for node in nodes)
+    return Frontend(spatial_filter, stage("dereverb", dereverb), stage("postfilter", postfilter), reentrant).eval()

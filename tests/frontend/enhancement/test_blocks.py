@@ -33,6 +33,7 @@ def test_each_block_fades_in_from_the_one_before(scene):
         """Fills each block with its number."""
 
         count = 0
+        reentrant = False
 
         def process_selection(self, window, selection):
             self.count += 1
