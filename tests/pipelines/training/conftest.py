@@ -16,7 +16,7 @@ def tiny_wrbn():
 @pytest.fixture
 def no_dev_score(monkeypatch):
     """Skip the mask network's dev score, which takes longer than a few steps do."""
-    monkeypatch.setattr("beamscribe.pipelines.training.masks.MaskTask.dev_score", lambda task: "skipped")
+    monkeypatch.setattr("beamscribe.pipelines.training.mask_tasks.MaskTask.dev_score", lambda task: "skipped")
 
 
 @pytest.fixture
