@@ -98,7 +98,8 @@ class Offline:
         if cast.are_given or not cast.has_one_in_room:
             buffer = WindowBuffer(reading.windows)
             guide = _shifted(joined_turns(cast.room, _JOINED_PAUSE), -reading.offset)
-            separated = self.separator(buffer, guide, reading.reference, postfilter=request.audio or request.tracks)
+            separator = replace(self.separator, breaks=reading.breaks)
+            separated = separator(buffer, guide, reading.reference, postfilter=request.audio or request.tracks)
             blocks = mix_down(separated, buffer, reading.reference)
         else:
             blocks = self.enhancer(reading.windows, reading.reference)

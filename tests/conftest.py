@@ -241,3 +241,11 @@ def private_cache(tmp_path, monkeypatch):
     """Keep prepared models out of the user's cache folder."""
     monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / "cache" / name)
     return tmp_path / "cache/beamscribe"
+
+
+@pytest.fixture
+def threads():
+    """Set how many threads torch has, for this test alone."""
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)

@@ -1,6 +1,9 @@
 """Guided source separation: the talkers' turns guide one mixture model per window, whose masks steer a beam on each."""
 
+import bisect
 import heapq
+import itertools
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -86,6 +89,12 @@ class Separator:
     select: MicrophoneSelector
     detector: SpeechDetector
     longest: float  # seconds of a turn; a longer one is cut in a pause
+    breaks: Sequence[float] = ()  # seconds, in order, at which a microphone starts or stops
+
+    @property
+    def reentrant(self) -> bool:
+        """Whether several windows may be separated at once."""
+        return self.frontend.reentrant
 
     def __call__(
         self, buffer: WindowBuffer, turns: Iterable[SpeakerTurn], reference: int, postfilter: bool
@@ -98,7 +107,7 @@ class Separator:
         separate = partial(self._separate, reference=reference, postfilter=postfilter)
         while waiting:
             yield NextTurn(start=waiting[0].first * HOP)
-            for separated in in_parallel(separate, self._until_a_pause(waiting, buffer), self.frontend.reentrant):
+            for separated in in_parallel(separate, self._until_a_pause(waiting, buffer), self.reentrant):
                 yield from separated
 
     def one_turn(
@@ -112,12 +121,21 @@ class Separator:
         """Take groups from the heap, and read their windows, up to a pause that is too long to hold."""
         earlier: list[_Turn] = []
         while turns := self._next_group(waiting, buffer):
-            first = max(turns[0].first - CONTEXT, 0)
-            window = buffer.read(first * HOP, (max(turn.last for turn in turns) + CONTEXT) * HOP)
-            earlier = [turn for turn in earlier if turn.last + _GUIDE > first] + turns
-            yield _Group(window=window, first=first, turns=turns, nearby=earlier + heapq.nsmallest(32, waiting))
+            nearby = [turn for turn in earlier if turn.last + _GUIDE > turns[0].first - CONTEXT]
+            earlier = nearby + turns
+            nearby = earlier + heapq.nsmallest(32, waiting)
+            for (earliest, latest), run in itertools.groupby(turns, self._between_breaks):
+                own = list(run)
+                first = max(own[0].first - CONTEXT, earliest)
+                last = min(max(turn.last for turn in own) + CONTEXT, latest)
+                yield _Group(window=buffer.read(first * HOP, last * HOP), first=first, turns=own, nearby=nearby)
             if waiting and waiting[0].first > max(turn.last for turn in earlier) + _WINDOW:
                 return
+
+    def _between_breaks(self, turn: _Turn) -> tuple[int, int]:
+        """Return the frames of the breaks around a turn. A microphone must run throughout a window to be used."""
+        edges = [0, *(round(seconds * RATE / HOP) for seconds in self.breaks if seconds > 0), sys.maxsize]
+        return edges[bisect.bisect(edges, turn.first) - 1], edges[bisect.bisect_left(edges, turn.last)]
 
     def _next_group(self, waiting: list[_Turn], buffer: WindowBuffer) -> list[_Turn]:
         """Take from the heap the turns that are separated together."""

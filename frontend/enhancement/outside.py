@@ -12,9 +12,9 @@ from torch.nn import functional
 from ...errors import ConfigError
 from ...records import RATE, SpeakerTurn
 from ..stft import HOP
-from ..windows import Window, WindowBuffer
+from ..windows import Window
 from .enhancer import EnhancedWindow
-from .guided import CONTEXT, SeparatedTurn, Separator, _Turn
+from .guided import SeparatedTurn, Separator, _Group, _Turn
 
 
 class TurnSeparator(Protocol):
@@ -30,15 +30,17 @@ class OutsideSeparator(Separator):
 
     plugin: TurnSeparator
 
+    @property
+    def reentrant(self) -> bool:
+        return False
+
     @torch.no_grad()
-    def _separate(
-        self, group: Sequence[_Turn], nearby: Sequence[_Turn], buffer: WindowBuffer, reference: int, postfilter: bool
-    ) -> list[SeparatedTurn]:
-        start = max(group[0].first - CONTEXT, 0) * HOP
-        window = buffer.read(start, (max(turn.last for turn in group) + CONTEXT) * HOP)
-        tracks = self.plugin(window.microphones.clone(), _turns_within(nearby, start, window.samples))
+    def _separate(self, group: _Group, reference: int, postfilter: bool) -> list[SeparatedTurn]:
+        window = group.window
+        start = group.first * HOP
+        tracks = self.plugin(window.microphones.clone(), _turns_within(group.nearby, start, window.samples))
         separated = []
-        for turn in group:
+        for turn in group.turns:
             track = _track_of(turn.speaker, tracks, window)
             audio = track[turn.first * HOP - start : turn.last * HOP - start]
             wideband = None if window.wideband is None else _upsampled(audio, window.scale)

@@ -86,3 +86,35 @@ def test_digital_silence_stays_silent_and_changes_nothing_after_it(pipeline, sce
     output = pipeline.enhance(np.pad(scene, ((0, 0), (50 * 16000, 0))), 16000).audio
     assert not output[: 50 * 16000].any()
     np.testing.assert_allclose(output[50 * 16000 :], pipeline.enhance(scene, 16000).audio, atol=1e-6)
+
+
+@pytest.mark.parametrize("noise", ["hiss", "hum"])
+def test_a_steady_background_keeps_its_level_from_block_to_block(pipeline, voice, rng, noise):
+    speech = np.pad(voice, (0, 24 * 16000))
+    time = np.arange(len(speech)) / 16000
+    source = rng.normal(size=len(time)) if noise == "hiss" else np.sin(2 * np.pi * 120 * time) ** 3
+    source *= 0.3 * voice.std() / source.std()
+    mixture = np.stack([np.roll(speech, delay) + np.roll(source, -2 * delay) for delay in (0, 2, 5, 3)])
+    mixture += rng.normal(scale=0.01 * voice.std(), size=mixture.shape)
+    pause = pipeline.enhance(mixture, 16000).audio[-23 * 16000 :]
+    assert np.ptp(20 * np.log10(pause.reshape(23, -1).std(1))) < 6
+
+
+def test_noise_free_speech_on_an_array_is_not_distorted(pipeline, second_voice, si_sdr):
+    delays = 0.1 / 343 * np.cos(np.arange(6) * np.pi / 3 + 0.4)
+    spectrum = np.fft.rfft(second_voice)
+    turns = np.fft.rfftfreq(len(second_voice), 1 / 16000) * delays[:, None]
+    images = np.fft.irfft(spectrum * np.exp(-2j * np.pi * turns), len(second_voice))
+    output = pipeline.enhance(images, 16000).audio
+    assert max(si_sdr(output, image) for image in images) > 20
+
+
+def test_the_number_of_threads_does_not_change_the_blocks(pipeline, turns, threads):
+    def enhanced(count):
+        threads(count)
+        window = Window(microphones=torch.from_numpy(np.hstack(turns * [[[1], [1], [3], [1]]])).float())
+        return list(pipeline.offline.enhancer([window]))
+
+    for alone, together in zip(enhanced(1), enhanced(2), strict=True):
+        assert alone.reference == together.reference
+        assert (alone.audio - together.audio).norm() < 0.02 * alone.audio.norm()  # bfloat16 rounds by thread
