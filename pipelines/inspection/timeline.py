@@ -32,17 +32,19 @@ class Timeline:
         if len(block.audio) == 0:  # two turns began at once
             return
         frames = -(-len(block.audio) // HOP)
-        centred = (block.mixture - block.mixture.mean(1, keepdim=True)).double()
-        levels = torch.nn.functional.pad(centred, (0, -centred.shape[1] % HOP)).unflatten(1, (-1, HOP)).square().mean(2)
-        spectra = power(stft(torch.stack([centred[block.reference or 0], block.audio.double()])))
+        centred = (block.mixture - block.mixture.mean(1, keepdim=True))
+        by_frame = torch.nn.functional.pad(centred, (0, -centred.shape[1] % HOP)).unflatten(1, (-1, HOP))
+        levels = by_frame.double().square().mean(2)
+        spectra = power(stft(torch.stack([centred[block.reference or 0], block.audio]).double()))
         mask = torch.zeros_like(spectra[0]) if block.speech_mask is None else block.speech_mask.double()
         self.has_mask |= block.speech_mask is not None
         rows = torch.cat([levels, *(_pooled(x[:, :frames]) for x in (*spectra, mask))]).T.cpu().numpy()
         positions = block.start // HOP + np.arange(frames)
         while positions[-1] // self.width >= len(self.counts):
             self._halve()
-        np.add.at(self.sums, positions // self.width, rows)
-        np.add.at(self.counts, positions // self.width, 1)
+        columns, starts, counts = np.unique(positions // self.width, return_index=True, return_counts=True)
+        self.sums[columns] += np.add.reduceat(rows, starts)
+        self.counts[columns] += counts
 
     def levels(self) -> np.ndarray:
         """Return each microphone's level, (channel, column), in dB full scale."""

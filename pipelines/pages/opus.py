@@ -9,7 +9,8 @@ import numpy as np
 from ...data.audio.output import AudioSpool
 
 _CODED_RATE = 24000
-_COMPLEXITY = "4"  # of 10, which takes about five times as long
+_COMPLEXITY = "2"  # of 10
+_LEAST_FOR_CELT = 12000  # bits a second, from which Opus's transform coder will do; it is five times as fast as SILK
 _PEAK = 0.9
 
 
@@ -22,7 +23,8 @@ def encode_opus(blocks: Iterable[np.ndarray], rate: int, *, bitrate: float, gain
     """Code one channel at any `rate` as an Ogg file, at about `bitrate` bits a second. No audio gives no bytes."""
     coded = io.BytesIO()
     with av.open(coded, "w", format="ogg", options={"fflags": "+bitexact"}) as container:
-        options = {"compression_level": _COMPLEXITY, "vbr": "constrained"}
+        application = "lowdelay" if bitrate >= _LEAST_FOR_CELT else "audio"
+        options = {"compression_level": _COMPLEXITY, "vbr": "constrained", "application": application}
         stream = container.add_stream("libopus", _CODED_RATE, options, layout="mono", bit_rate=round(bitrate))
         position = 0
         for samples in filter(len, blocks):
