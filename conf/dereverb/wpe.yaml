@@ -4,3 +4,4 @@ taps: 7        # frames of the past that predict the reverberation; short blocks
 delay: 2       # frames left alone, so that the direct sound survives
 iterations: 2
 floor: 0.01    # on a frame's power, against the mean
+bandwidth: 4500  # Hz; reverberation above this is short, and removing it gains nothing

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ...checks import Count, Fraction, checked, number
-from ..stft import power
+from ...checks import Count, Fraction, Positive, checked, number
+from ...records import RATE
+from ..stft import SIZE, power
 from .covariance import LOADING, hermitian_product, in_groups, trace, whitening
 
 _FRAMES_PER_UNKNOWN = 9  # with fewer, the filter predicts the speech itself
@@ -82,6 +83,7 @@ class Wpe:
     delay: Count
     iterations: Count
     floor: Fraction
+    bandwidth: Positive = RATE / 2  # Hz, above which nothing changes
     threshold: Annotated[float | None, number().or_null()] = None  # dB that the trial must remove beyond chance
 
     def __call__(self, spectrum: Tensor) -> Tensor:
@@ -89,13 +91,18 @@ class Wpe:
         taps = min(self.taps, frames // (_FRAMES_PER_UNKNOWN * channels))
         if taps == 0:
             return spectrum
-        dereverberate = partial(wpe, spectrum, taps, self.delay, self.iterations, floor=self.floor)
+        dereverberate = partial(self._within_band, spectrum, taps)
         if self.threshold is None:
             return dereverberate()
         pays = self.benefit(spectrum, min(taps, _PROBED_TAPS)) > self.threshold
         if not pays.any():
             return spectrum
         return dereverberate() if pays.all() else torch.where(pays[..., None, None, None], dereverberate(), spectrum)
+
+    def _within_band(self, spectrum: Tensor, taps: int) -> Tensor:
+        bins = round(self.bandwidth / RATE * SIZE) + 1
+        low = wpe(spectrum[..., :bins, :], taps, self.delay, self.iterations, floor=self.floor)
+        return torch.cat([part.transpose(-3, -2) for part in (low, spectrum[..., bins:, :])], -3).transpose(-3, -2)
 
     def benefit(self, spectrum: Tensor, taps: int) -> Tensor:
         """Measure the mean fall in each bin's level, in dB, beyond what as many unknowns would fit of white noise."""

@@ -35,3 +35,9 @@ def test_auto_leaves_dry_and_short_input_alone():
     auto = Wpe(taps=3, delay=2, iterations=2, floor=1e-3, threshold=1)
     assert_close(auto(torch.stack([source, mixture])), torch.stack([source, wpe(mixture, 3, 2, 2, floor=1e-3)]))
     assert_close(auto(mixture[..., :5]), mixture[..., :5])
+
+
+def test_frequencies_above_the_bandwidth_stay_as_they_are():
+    mixture = reverberant(8)[1]
+    output = Wpe(taps=3, delay=2, iterations=2, floor=1e-3, bandwidth=62.5)(mixture)
+    assert_close(output, torch.cat([wpe(mixture[:, :5], 3, 2, 2, floor=1e-3), mixture[:, 5:]], 1))
