@@ -97,7 +97,7 @@ class Offline:
         cast = self._cast(surveyed, request)
         if cast.are_given or not cast.has_one_in_room:
             buffer = WindowBuffer(reading.windows)
-            guide = _shifted(joined_turns(cast.room, _JOINED_PAUSE), -reading.offset)
+            guide = _as_guide(cast.room, reading)
             separator = replace(self.separator, breaks=reading.breaks)
             separated = separator(buffer, guide, reading.reference, postfilter=request.audio or request.tracks)
             blocks = mix_down(separated, buffer, reading.reference)
@@ -105,9 +105,7 @@ class Offline:
             blocks = self.enhancer(reading.windows, reading.reference)
         if surveyed.playback is not None and self.remote_cutter is not None:
             buffer = WindowBuffer(self.reader.read_remote(surveyed, reading).windows)
-            remote = self.remote_cutter(
-                buffer, _shifted(joined_turns(cast.remote, _JOINED_PAUSE), -reading.offset), 0, postfilter=False
-            )
+            remote = self.remote_cutter(buffer, _as_guide(cast.remote, reading), 0, postfilter=False)
             blocks = with_remote_turns(blocks, remote, buffer, len(reading.numbers))
             reading = replace(reading, remote=self._remote_audio(surveyed, cast, reading.scale * RATE))
         if request.progress:
@@ -241,6 +239,11 @@ def _within(turns: Sequence[SpeakerTurn], start: float, end: float | None) -> tu
     """Cut turns to the stretch that is read."""
     cut = (replace(turn, start=max(turn.start, start), end=min(turn.end, end or turn.end)) for turn in turns)
     return tuple(turn for turn in cut if turn.end > turn.start)
+
+
+def _as_guide(turns: Sequence[SpeakerTurn], reading: Reading) -> list[SpeakerTurn]:
+    """Time turns from the start of what is read, and join those of a speaker that nearly touch."""
+    return _shifted(joined_turns(turns, _JOINED_PAUSE), -reading.offset)
 
 
 def _shifted(turns: Sequence[SpeakerTurn], seconds: float) -> list[SpeakerTurn]:

@@ -31,11 +31,11 @@ _MOST_SCALE = 6  # 96 kHz
 
 @dataclass(frozen=True, kw_only=True)
 class Playback:
-    """What a loudspeaker played during a recording: some of its channels, or a file and where that lies in it."""
+    """What a loudspeaker played during a recording: some of its channels, or a file."""
 
     numbers: tuple[int, ...] = ()
     file: Input | None = None
-    takes: tuple[Take, ...] = ()
+    takes: tuple[Take, ...] = ()  # where it lies in the recording; none for channels that need not be moved
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,14 +148,17 @@ class Reader:
         """Open what the loudspeaker played, on the recording's timeline."""
         playback = surveyed.playback
         assert playback is not None
-        if (file := playback.file) is None:
-            return self.open_all(surveyed.recording, rate).select(playback.numbers)
 
-        def read(span: Span) -> Iterator[np.ndarray]:
-            return open_input(file, span, rate).blocks
+        def open_span(span: Span) -> Source:
+            if playback.file is None:
+                return open_input(surveyed.recording, span, rate).select(playback.numbers)
+            return open_input(playback.file, span, rate)
 
-        source = open_input(file)
-        blocks = on_timeline(read, len(source.numbers), playback.takes, (self.start, self.end), rate)
+        span = self.start, self.end
+        if not playback.takes:
+            return open_span(span)
+        source = open_span((0, None))
+        blocks = on_timeline(lambda own: open_span(own).blocks, len(source.numbers), playback.takes, span, rate)
         return replace(source, blocks=blocks)
 
     def select(self, source: Source, playback: Sequence[int] = ()) -> Source:

@@ -79,7 +79,7 @@ def matching_gain(
 def _levels(source: Source) -> np.ndarray:
     """Return the power of the median channel in each tick."""
     ticks = BlockReader(source.blocks).stretches(round(_TICK * RATE))
-    return np.median([tick.var(1) for tick in ticks], 1)
+    return np.array([np.median(tick.var(1)) for tick in ticks])
 
 
 def _covered(turns: Iterable[SpeakerTurn], ticks: int) -> np.ndarray:

@@ -24,6 +24,7 @@ from .reading import Playback, Reader, Surveyed
 from .request import Request
 
 _STRETCH = 15 * RATE  # samples in which playback is looked for
+_LATE = 0.002  # seconds by which playback may follow its echo and still be used as it is
 _SLACK = 0.05  # seconds
 _LEAD = 0.04  # seconds by which a playback file is put before its echo, for the filter to begin before the direct sound
 
@@ -40,8 +41,9 @@ def survey(recording: Input, reader: Reader, request: Request) -> Surveyed:
     numbers = _playback_channels(recording, source, reader)
     if not numbers:
         return Surveyed(recording=recording)
-    if reader.playback is None:
-        notify(source.name, playback_notices(numbers))
+    if reader.playback is not None:
+        return Surveyed(recording=recording, playback=_named_playback(recording, numbers, request.spool_folder))
+    notify(source.name, playback_notices(numbers))
     return Surveyed(recording=recording, playback=Playback(numbers=numbers))
 
 
@@ -90,18 +92,30 @@ def _aligned(recording: Recording, spool_folder: Path | None) -> Recording:
     return replace(recording, takes=tuple(placed))
 
 
+def _named_playback(recording: Input, numbers: tuple[int, ...], spool_folder: Path | None) -> Playback:
+    """Move channels of playback that were recorded later than their echo, as a loopback in software can be."""
+    played, heard = (open_input(recording, target=SOUND_RATE) for _ in range(2))
+    others = [number for number in heard.numbers if number not in numbers]
+    takes = _place_playback(played.select(numbers), heard.select(others), spool_folder) if others else ()
+    is_late = any(take.start + _LEAD < take.span[0] - _LATE for take in takes)
+    return Playback(numbers=numbers, takes=takes if is_late else ())
+
+
 def _playback_file(recording: Input, file: Input, spool_folder: Path | None) -> Playback:
-    """Find where a file that was played lies in a recording. If it is not heard there, the two started together."""
-    source = open_input(file, target=SOUND_RATE)
-    if len(source.numbers) > MOST_PLAYBACK:
-        raise InputError(f"{source.name}: has {len(source.numbers)} channels; playback may have {MOST_PLAYBACK}.")
+    played = open_input(file, target=SOUND_RATE)
+    if len(played.numbers) > MOST_PLAYBACK:
+        raise InputError(f"{played.name}: has {len(played.numbers)} channels; playback may have {MOST_PLAYBACK}.")
+    return Playback(file=file, takes=_place_playback(played, open_input(recording, target=SOUND_RATE), spool_folder))
+
+
+def _place_playback(playback: Source, microphones: Source, spool_folder: Path | None) -> tuple[Take, ...]:
+    """Find where playback lies in a recording. If it is not heard there, the two started together."""
     with ExitStack() as spools:
-        played = _sound(source, spools, spool_folder)
-        heard = _sound(open_input(recording, target=SOUND_RATE), spools, spool_folder)
+        played, heard = (_sound(source, spools, spool_folder) for source in (playback, microphones))
         takes = find_takes(played, heard)
     early = [replace(take, start=round((take.start - _LEAD) * RATE) / RATE) for take in takes]
     placed = early or [Take(start=0, span=(0, len(played) / SOUND_RATE))]
-    return Playback(file=file, takes=tuple(_ending_by(take, len(heard) / SOUND_RATE) for take in placed))
+    return tuple(_ending_by(take, len(heard) / SOUND_RATE) for take in placed)
 
 
 def _ending_by(take: Take, seconds: float) -> Take:

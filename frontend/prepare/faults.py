@@ -23,6 +23,7 @@ _SPEECH_BAND = slice(8, 200, 2)  # 125 Hz to 3.1 kHz
 _BAND_EDGES = (8, 16, 32, 64, 128, 240)  # octaves from 125 Hz to 3.75 kHz, which every recording rate has
 _WINDOW = 40  # frames, 1.3 s, in which coherence is judged
 _RELATED = 0.008  # the least coherence that chance does not give
+_DIGITAL_SILENCE = -110  # dB, of a waveform that peaks at one
 _LEAST_FRAMES = 16  # with fewer, only silent and duplicate channels can be told
 
 
@@ -142,7 +143,13 @@ def _duplicates(channels: Channels) -> _Findings:
 def _dropouts(channels: Channels) -> _Findings:
     """Find the channels that are far quieter than they should be beside the others, and than they ever are else."""
     levels = channels.levels.mean(1)
+    zeros = levels < _DIGITAL_SILENCE
+    # Where most are absent, as recorders that start late are, the median is no measure, and would blame the rest.
+    outvoted = (2 * zeros.sum(0) > len(levels)) & ~zeros.any(1).all()
     for channel, level in enumerate(levels):
+        if (zeros[channel] & outvoted).any():
+            yield channel, zeros[channel]
+            continue
         relative = against_the_others(levels, channel)
         gone = relative < relative.quantile(0.95) - 20
         if gone.sum() >= 2:

@@ -71,8 +71,26 @@ def test_dropping_the_remote_side_removes_its_echo_and_keeps_the_talker(call, ra
     assert abs(decibels(result.audio[own], near[own])) < 1.5
 
 
-def test_echo_alone_gives_no_words(call):
-    assert beamscribe.load("remote=drop").transcribe(call[0][1:, : 5 * RATE], RATE).text == ""
+@pytest.mark.parametrize(("playback", "late"), [("auto", 0), ("[2]", 5000)])
+def test_echo_alone_gives_no_words_even_if_named_playback_comes_after_it(call, playback, late):
+    audio = np.stack([call[0][0], np.roll(call[0][2], late)])[:, : 5 * RATE]
+    assert beamscribe.load("remote=drop", f"playback={playback}").transcribe(audio, RATE).text == ""
+
+
+@pytest.mark.parametrize("samples", [1, 300, RATE])
+@pytest.mark.parametrize("gains", [(0, 1), (1, 0), (1, 1)])
+def test_playback_beside_next_to_nothing_gives_audio_as_long(pipeline, rng, samples, gains):
+    microphone, playback = rng.normal(scale=0.1, size=(2, samples)) * np.c_[list(gains)]
+    output = pipeline.enhance(microphone, RATE, playback=playback).audio
+    assert len(output) == samples
+    assert np.isfinite(output).all()
+
+
+def test_a_call_can_be_inspected_and_made_a_page(cli, save, call):
+    path = save("call.wav", call[0][:, 2 * RATE : 7 * RATE])
+    assert cli("inspect", path, "-o", "call.html")[0] == 0
+    assert cli("transcribe", path, "-o", "out", "format=html")[0] == 0
+    assert all("remote" in Path(page).read_text() for page in ("call.html", "out/call.html"))
 
 
 def test_the_remote_side_is_mixed_in_clean_and_as_loud_as_the_room(pipeline, call, si_sdr):
@@ -155,7 +173,7 @@ def test_join_says_each_offset_and_drift_and_an_absence_is_no_fault(cli, phones)
     folder, heard = phones
     status, _, notices = cli("enhance", "--join", folder, "-o", "out", "start=0.5")
     assert status == 0
-    found = [(line.split()[1], float(line.split()[7]), float(line.split()[-2])) for line in notices if "offset" in line]
+    found = [(line.split()[1], float(line.split()[7]), float(line.split()[-2])) for line in notices if " ppm" in line]
     assert [name for name, _, _ in found] == ["a.flac", "b.wav", "c.wav"]
     assert [offset for _, offset, _ in found] == pytest.approx([3, 0, 1], abs=0.002)
     assert [drift for _, _, drift in found] == pytest.approx([150, 0, -100], abs=4)
@@ -174,7 +192,7 @@ def test_a_notice_of_a_file_is_said_once_however_often_it_is_read(cli, save, sce
     paths = [save("a.wav", scene[0, :32000]), save("b.wav", scene[2, :31000])]
     _, _, notices = cli("enhance", "--join", *paths, "-o", "out")
     assert sum("padded the shorter files" in line for line in notices) == 1
-    assert not any("offset" in line for line in notices)
+    assert not any(" ppm" in line for line in notices)
 
 
 def test_people_keep_their_names_when_a_second_recorder_starts(pipeline, voice, second_voice, rng):

@@ -6,6 +6,9 @@ from torch.nn import functional
 
 from ...stft import HOP, SIZE, stft
 
+REACH = SIZE // 2 // HOP
+"""Frames on each side of a sample that cover it."""
+
 
 class Tape:
     """Holds (channel, sample) audio by its place in the stream. What it does not hold reads as zeros."""
@@ -46,5 +49,4 @@ class Tape:
 
 def whole_frames(waveform: Tensor) -> Tensor:
     """Transform (channel, sample) into (freq, channel, time), with the frames that lie wholly within it."""
-    first = SIZE // 2 // HOP
-    return stft(waveform)[..., first : first + (waveform.shape[-1] - SIZE) // HOP + 1].transpose(0, 1)
+    return stft(waveform)[..., REACH : REACH + (waveform.shape[-1] - SIZE) // HOP + 1].transpose(0, 1)

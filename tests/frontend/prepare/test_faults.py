@@ -67,6 +67,13 @@ def test_junk_beside_a_nearly_dead_channel(pipeline, scene, rng):
     assert result.reference in (3, 4)
 
 
+def test_the_one_microphone_that_works_throughout_is_kept_when_most_cut_out_together(pipeline, scene):
+    audio = scene[:4].copy()
+    audio[1:, 30000:50000] = 0
+    result = pipeline.enhance(audio, 16000)
+    assert {(fault.channel, fault.reason) for fault in result.dropped} == {(n, "dropout") for n in (2, 3, 4)}
+
+
 def test_mono_saved_as_stereo_is_one_microphone(pipeline, scene):
     result = pipeline.enhance(scene[[0, 0]], 16000)
     assert [(fault.channel, fault.reason) for fault in result.dropped] == [(2, "duplicate")]
