@@ -1,4 +1,4 @@
 # WPE on the blocks where a quick trial shows that it pays.
 defaults:
   - wpe
-threshold: 1.0  # dB that the trial must remove
+threshold: 0.85  # dB that the trial must remove

@@ -12,11 +12,12 @@ from torch.nn import functional
 from ...checks import Count, Fraction, Positive, checked, number
 from ...records import RATE
 from ..stft import SIZE, power
-from .covariance import LOADING, hermitian_product, in_groups, trace, whitening
+from .covariance import hermitian_product, in_groups, trace, whitening
 
 _FRAMES_PER_UNKNOWN = 9  # with fewer, the filter predicts the speech itself
 _ENOUGH_FRAMES = 550
 _DRAFT_TAPS = 2
+_WHITENED = 0.1  # of the mean power; weaker directions stay weak, so that `loading` hides the faintest
 _PROBED_TAPS = 5
 _PROBED_BINS = slice(16, 256, 12)  # 250 Hz to 4 kHz
 
@@ -29,12 +30,14 @@ def wpe(
     *,
     draft_taps: int = _DRAFT_TAPS,
     floor: float = 1e-10,
-    loading: float = 1e-6,
+    loading: float = 0.01,
 ) -> Tensor:
     """Subtract from (..., channel, freq, time) what frames `delay` to `delay + taps - 1` ago predict.
 
     draft_taps: the most that the iterations before the last use. They only find each frame's power, for the next.
     floor: on each frame's power, against the mean at its frequency; it keeps quiet frames from ruling the fit.
+    loading: of the past's covariance. It stands for faint noise, without which the small differences between the
+    microphones would predict dry speech itself from the frames that overlap it.
     """
     lengths = [min(draft_taps, taps)] * (iterations - 1) + [taps]
     fit = partial(_fit, lengths=lengths, delay=delay, floor=floor, loading=loading)
@@ -46,7 +49,7 @@ def _fit(y: Tensor, lengths: Sequence[int], delay: int, floor: float, loading: f
     channels, frames = y.shape[-2:]
     taps = lengths[-1]
     # Close microphones are nearly alike. Whitened, they span the same past, and single precision is enough for R.
-    white = whitening(hermitian_product(y, y.real.new_ones(1)), LOADING).to(y.dtype) @ y
+    white = whitening(hermitian_product(y, y.real.new_ones(1)), _WHITENED).to(y.dtype) @ y
     lagged = functional.pad(white, (delay + taps - 1, 0))
     stacked = torch.cat([y, *(lagged[..., tap : tap + frames] for tap in reversed(range(taps)))], 1)
     x = y

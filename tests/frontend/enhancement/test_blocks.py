@@ -9,6 +9,7 @@ from beamscribe.frontend.enhancement.enhancer import EnhancedWindow, Frontend
 from beamscribe.frontend.enhancement.filters import ReferenceMicrophone
 from beamscribe.frontend.networks.masks import UnetMasks
 from beamscribe.frontend.prepare.selection import MicrophoneSelector
+from beamscribe.frontend.stft import stft
 from beamscribe.frontend.windows import Window
 
 
@@ -106,6 +107,7 @@ def test_noise_free_speech_on_an_array_is_not_distorted(pipeline, second_voice, 
     turns = np.fft.rfftfreq(len(second_voice), 1 / 16000) * delays[:, None]
     images = np.fft.irfft(spectrum * np.exp(-2j * np.pi * turns), len(second_voice))
     output = pipeline.enhance(images, 16000).audio
+    assert pipeline.frontend.dereverb.benefit(stft(torch.from_numpy(images).float()), 5) < 0.5
     assert max(si_sdr(output, image) for image in images) > 20
 
 

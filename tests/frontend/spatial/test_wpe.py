@@ -17,7 +17,7 @@ def reverberant(bins):
 
 def test_a_delayed_autoregression_is_undone():
     source, mixture = reverberant(3)
-    assert (wpe(mixture, 3, 2, 3) - source).norm() < 0.05 * (mixture - source).norm()
+    assert (wpe(mixture, 3, 2, 3, loading=1e-7) - source).norm() < 0.05 * (mixture - source).norm()
 
 
 def test_it_follows_the_published_steps():
