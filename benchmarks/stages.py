@@ -30,6 +30,8 @@ from beamscribe.frontend.spatial.wpe import wpe
 from beamscribe.frontend.stft import stft
 from beamscribe.records import RATE
 
+PUBLISHED = {"draft_taps": 5, "loading": 1e-7}  # WPE without our changes
+
 
 def peer_module(name):
     """Import a module without running its packages' `__init__`, which need torchaudio."""
@@ -119,11 +121,14 @@ def main():
     sizes = {"taps": 5, "delay": 2, "iterations": 3}
     arrays = [spectrum.transpose(0, 1).numpy().astype(complex) for spectrum in spectra[:5]]
     measure("WPE, 5 taps, 3 iterations", partial(wpe, **sizes), spectra[:5])
+    measure("WPE, exactly as published", partial(wpe, **sizes, **PUBLISHED), spectra[:5])
     for version in (nara.wpe_v7, nara.wpe_v8):
         measure(f"the same by nara_wpe's {version.__name__}", partial(version, **sizes), arrays)
-    ours = wpe(spectra[0], **sizes).transpose(0, 1).numpy()
     theirs = nara.wpe_v8(arrays[0], **sizes)
-    print(f"The two differ by {20 * np.log10(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)):.0f} dB.")
+    for name, form in ("our default", {}), ("our published form", PUBLISHED):
+        ours = wpe(spectra[0], **sizes, **form).transpose(0, 1).numpy()
+        difference = 20 * np.log10(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs))
+        print(f"nara_wpe's output differs by {difference:.0f} dB from {name}.")
 
 
 if __name__ == "__main__":
