@@ -1,6 +1,6 @@
+import cProfile
 import json
-import time
-import timeit
+import pstats
 
 import numpy as np
 import pytest
@@ -78,17 +78,14 @@ def test_a_folder_without_audio_is_a_failure(tmp_path):
     assert "holds no audio" in str(find_inputs([tmp_path]).failures[0])
 
 
-def test_many_files_of_one_name_are_listed_in_linear_time(tmp_path):
-    def seconds(count):
+def test_many_files_of_one_name_are_listed_with_linear_work(tmp_path):
+    def calls(count):
         paths = [tmp_path / str(number) / "audio.wav" for number in range(count)]
-
-        def list_them():
+        with cProfile.Profile() as profile:
             assert find_inputs(paths).recordings[-1].id == f"{count - 1}_audio"
+        return pstats.Stats(profile).total_calls
 
-        # timeit pauses the garbage collector, whose cost depends on what other tests have loaded.
-        return timeit.timeit(list_them, timer=time.process_time, number=1)
-
-    assert seconds(2000) < 30 * seconds(200)
+    assert calls(1000) < 12 * calls(100)
 
 
 @pytest.mark.parametrize("entry", [{"audio": "long.wav"}, {}])
