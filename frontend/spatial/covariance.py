@@ -8,7 +8,8 @@ from torch import Tensor
 LOADING = 2e-5
 """Of the mean diagonal. With less, float32 rounding can leave a close-set array's covariance indefinite."""
 _WORKING_SET = 2**19
-_QUIETEST_NOISE = 3e-3  # of the speech's power
+_QUIETEST_NOISE = 1e-4  # of the speech's power
+_NOISE_BESIDE_A_LONE_SOURCE = 0.03
 
 
 def by_frequency(spectrum: Tensor) -> Tensor:
@@ -45,13 +46,14 @@ def speech_and_noise(spectrum: Tensor, masks: tuple[Tensor, Tensor]) -> tuple[Te
 
 
 def with_noise_floor(noise_cov: Tensor, speech_cov: Tensor) -> Tensor:
-    """Add faint white noise to `noise_cov`.
+    """Add faint white noise to `noise_cov`. Without it, clean speech would be taken for the noise and cancelled.
 
-    Where there is little noise, its covariance holds what leaks from the speech between harmonics. A filter that
-    cancelled that would distort the speech.
+    Where all sound comes from one place, a filter can only trade one part of the speech for another, so more is added.
     """
     channels = speech_cov.shape[-1]
-    level = _QUIETEST_NOISE / channels * trace(speech_cov)
+    likeness = (unit_trace(noise_cov) * unit_trace(speech_cov).conj()).real.sum((-2, -1))  # 1 for a single source
+    is_lone = likeness.quantile(0.6, -1, keepdim=True).clamp(0, 1) ** 32  # low frequencies are alike in any case
+    level = (_QUIETEST_NOISE + _NOISE_BESIDE_A_LONE_SOURCE * is_lone) / channels * trace(speech_cov)
     return noise_cov + level[..., None, None] * torch.eye(channels, device=noise_cov.device)
 
 
