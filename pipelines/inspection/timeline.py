@@ -32,7 +32,7 @@ class Timeline:
         if len(block.audio) == 0:  # two turns began at once
             return
         frames = -(-len(block.audio) // HOP)
-        centred = (block.mixture - block.mixture.mean(1, keepdim=True))
+        centred = block.mixture - block.mixture.mean(1, keepdim=True)
         by_frame = torch.nn.functional.pad(centred, (0, -centred.shape[1] % HOP)).unflatten(1, (-1, HOP))
         levels = by_frame.double().square().mean(2)
         spectra = power(stft(torch.stack([centred[block.reference or 0], block.audio]).double()))

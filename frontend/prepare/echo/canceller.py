@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ....records import RATE
 from ...stft import BINS, HOP, SIZE, istft, power
-from .path import Heard
+from .path import COMPARED_BINS, Heard
 from .playback import Onsets
 from .residual import ResidualSuppressor
 from .tape import REACH, Tape, whole_frames
@@ -16,6 +16,8 @@ from .tracker import BLOCK, HISTORY, PathTracker
 
 LATENCY = SIZE - HOP
 """Samples that are read past the last one that is given out."""
+_FAILING = 0.25  # of a predicted echo's power, that subtracting it must take away
+_TELLING = 0.25  # the least share of a step's power that this can be judged by
 _OVERFITTED = 0.02  # presumed leak, over which a filter has fitted the noise of its few frames too
 
 
@@ -134,7 +136,9 @@ class EchoCanceller:
         if self._is_blind(heard):
             gain = self._blind_gain(heard, left)
         elif heard.echo is not None:
-            gain = self._suppressor.gain(left, power(heard.echo).mean(1), self._tracker.least_leak)
+            echo = power(heard.echo).mean(1)
+            is_changing = not self._pace.lag and _fails(recorded, left, echo)  # with a lag, the tracker is in time
+            gain = self._suppressor.gain(left, echo, 1 if is_changing else self._tracker.least_leak)
         else:
             return self._subtract(heard.frames, torch.zeros_like(microphones))
         no_louder = (recorded / (left + 1e-30)).sqrt()
@@ -147,12 +151,13 @@ class EchoCanceller:
         return self._onsets.is_recent if self._tracker.path is None else self._tracker.is_untried(heard.frames)
 
     def _blind_gain(self, heard: Heard, left: Tensor) -> Tensor:
-        """Take for echo all that is no louder than the former path would make it; without one, all but the noise."""
+        """Take for echo all that is no louder than either path makes it; with no former one, all but the noise."""
         if (former := self._tracker.former_path) is None:
             return self._suppressor.gain_to_noise(left)
         echo = former.predict(heard.frames, heard.microphones).echo
         assert echo is not None
-        return self._suppressor.gain(left, power(echo).mean(1), least_leak=1)
+        predicted = [power(each).mean(1) for each in (echo, heard.echo) if each is not None]
+        return self._suppressor.gain(left, torch.stack(predicted).amax(0), least_leak=1)
 
     def _subtract(self, frames: range, removed: Tensor) -> Cancelled:
         """Subtract a spectrum from the microphones' samples, as far as its frames cover them wholly."""
@@ -165,3 +170,12 @@ class EchoCanceller:
             skipped = (REACH - 1) * HOP
             microphones = microphones - istft(spectrum, skipped + microphones.shape[1])[:, skipped:]
         return Cancelled(microphones=microphones, playback=self._playback.read(start, self._position))
+
+
+def _fails(recorded: Tensor, left: Tensor, echo: Tensor) -> bool:
+    """Say whether subtracting an echo took far less power away than it has, which shows a change of path at once."""
+    weights = 1 / (recorded + echo).mean(1, keepdim=True).clamp_min(1e-30)  # every frequency counts alike
+    taken, predicted, whole = (
+        (weights * powers)[COMPARED_BINS].sum() for powers in (recorded - left, echo, recorded + echo)
+    )
+    return bool(taken < _FAILING * predicted and predicted > _TELLING * whole)

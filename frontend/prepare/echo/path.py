@@ -18,6 +18,8 @@ from ...stft import BINS, HOP, power
 from ..lags import delay_phases, drift_scores, peak_place
 from .tape import Tape, whole_frames
 
+COMPARED_BINS = slice(12, 256)
+"""190 Hz to 4 kHz, where every loudspeaker sounds."""
 _TAPS = 22  # frames of each playback channel, 350 ms
 _SHARED_TAPS = 32  # the most for several channels together
 _FEWEST_TAPS = 8
@@ -37,7 +39,6 @@ _LEAST_SLIP = 0.15  # samples over a fit; what slips less is left to be followed
 _STEADY = 0.02  # samples; a slip that is measured less exactly is followed more slowly
 _DELAY_GAIN = 0.8
 _DRIFT_GAIN = 0.3
-_COMPARED_BINS = slice(12, 256)  # 190 Hz to 4 kHz
 _SIGNIFICANT = 3.0  # times the coherence that chance gives
 
 
@@ -157,11 +158,11 @@ class EchoPath:
             return False
         # Frames that a wrong drift has spoilt must count too, so the remainder does not weight them here.
         levels = (power(microphones) + power(echo)).mean(1) + 1 / (weights + 1e-20)
-        cross = ((microphones * echo.conj()).mean(1) / levels)[_COMPARED_BINS, : len(frames) // _POOLED * _POOLED]
+        cross = ((microphones * echo.conj()).mean(1) / levels)[COMPARED_BINS, : len(frames) // _POOLED * _POOLED]
         times = self._times(frames)[: cross.shape[1]].view(-1, _POOLED).mean(1)
         drifts = torch.linspace(-_MOST_DRIFT, _MOST_DRIFT, 49).to(times)
         pooled = cross.unflatten(1, (-1, _POOLED)).sum(-1)
-        scores = drift_scores(pooled, self._frequencies[_COMPARED_BINS], times, drifts)
+        scores = drift_scores(pooled, self._frequencies[COMPARED_BINS], times, drifts)
         correction = peak_place(drifts, scores)
         if abs(correction) * self.frames_heard * HOP < _LEAST_SLIP or scores.max() < 1.5 * scores.min():
             return False
@@ -170,9 +171,9 @@ class EchoPath:
 
     def _follow_clock(self, frames: range, microphones: Tensor, echo: Tensor, weights: Tensor) -> None:
         """Measure by how much the echo is later than predicted, and steer the delay and the drift after it."""
-        frequencies = self._frequencies[_COMPARED_BINS]
-        turns = ((echo * microphones.conj()).imag.mean(1) * weights)[_COMPARED_BINS].sum(1)
-        strengths = (power(echo).mean(1) * weights)[_COMPARED_BINS].sum(1)
+        frequencies = self._frequencies[COMPARED_BINS]
+        turns = ((echo * microphones.conj()).imag.mean(1) * weights)[COMPARED_BINS].sum(1)
+        strengths = (power(echo).mean(1) * weights)[COMPARED_BINS].sum(1)
         slip = float(turns @ frequencies / (strengths @ frequencies**2 + _STEADY**-2))
         elapsed = max(_middle(frames) - self._frame, len(frames)) * HOP
         self._move_clock(_middle(frames), _DELAY_GAIN * slip, _DRIFT_GAIN * slip / elapsed)
@@ -188,8 +189,8 @@ def filter_error(microphones: Tensor, echo: Tensor) -> float:
 
     After a change of path the remainder follows the prediction, which in double talk it does not.
     """
-    echo = echo[_COMPARED_BINS]
-    remainder = microphones[_COMPARED_BINS] - echo
+    echo = echo[COMPARED_BINS]
+    remainder = microphones[COMPARED_BINS] - echo
     predicted = power(echo).mean(1, keepdim=True)
     weights = 1 / (power(remainder).mean(1, keepdim=True) + 0.1 * predicted + 1e-30)
     products = remainder * weights * echo.conj()
