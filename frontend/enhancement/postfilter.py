@@ -63,9 +63,13 @@ class MaskFilter(nn.Module):
         self.background = background
 
     def forward(self, output: Tensor, cues: Tensor | None, clean: Tensor | None = None) -> tuple[Gains, Tensor]:
-        """Return the gains and the speech mask of each bin of (..., freq, time). `clean` items do without cues."""
+        """Return the gains and the speech mask of each bin of (..., freq, time).
+
+        `clean` items do without cues. They have more to lose than to gain, so their doubtful bins are kept.
+        """
         mask = run_network(self.model, output, None if clean is not None and clean.all() else cues)[..., 0, :, :]
         if cues is not None and clean is not None and clean.any() and not clean.all():
             mask = torch.where(clean[..., None, None], run_network(self.model, output)[..., 0, :, :], mask)
-        gain = self.floor + (1 - self.floor) * (mask + 1e-8) ** self.strength
+        kept = mask if clean is None else torch.where(clean[..., None, None], mask * (2 - mask), mask)
+        gain = self.floor + (1 - self.floor) * (kept + 1e-8) ** self.strength
         return Gains(beam=gain, background=self.background), mask
