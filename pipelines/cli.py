@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 
 from .arguments import parse
+from .memory import reuse_freed_memory
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -11,4 +12,5 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parse(list(sys.argv[1:] if argv is None else argv))
     from .jobs import guarded, run_job, run_multirun  # --version and the overview do without Hydra
 
+    reuse_freed_memory()
     return guarded(run_multirun if arguments.multirun else run_job, arguments)
