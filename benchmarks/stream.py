@@ -55,8 +55,9 @@ def play(stream, mixture):
             word_lags += [end / RATE - word.end for word in event.words if (word.start + word.end) / 2 > covered]
             covered = max([covered, *(word.end for word in event.words)])
             if event.kind == "final":
-                finals.append(event.text)
-    return Played(audio=np.concatenate(blocks), text=" ".join(finals), audio_lag=audio_lag / RATE, word_lags=word_lags)
+                finals.append((event.start, event.text))
+    text = " ".join(text for _, text in sorted(finals))
+    return Played(audio=np.concatenate(blocks), text=text, audio_lag=audio_lag / RATE, word_lags=word_lags)
 
 
 def word_error_rate(reference, hypothesis):
