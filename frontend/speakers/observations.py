@@ -17,6 +17,7 @@ from ..diarisation.vad import SpeechDetector
 from ..networks.precision import mixed_precision
 from ..networks.voices import FRAME_HOP as VOICE_HOP
 from ..networks.voices import VoiceFrames, VoiceNetwork
+from ..parallel import in_parallel
 from ..prepare.selection import ABSENT_REASONS, IDLE_REASONS, MicrophoneSelector, Selection
 from ..stft import HOP, power, stft
 from ..windows import Window
@@ -88,16 +89,12 @@ class Observer:
         """The voice network on the CPU, where the observations are."""
         return self.voices if self.voices.mel_filters.is_cpu else copy.deepcopy(self.voices).cpu()
 
-    @torch.no_grad()
     def __call__(self, windows: Iterable[Window], reference: int = 0) -> Iterator[Observation]:
         """Yield the observation of each block that is not digital silence."""
-        position = 0
-        for block in cut_blocks(windows, _equal_blocks, _BLOCK_SECONDS):
-            first = round(position / FRAME_HOP)
-            position += block.end - block.start
-            count = round(position / FRAME_HOP) - first
-            if count and not block.silent:
-                yield self._observe(block, first, count, reference)
+        for detector in (self.detector, self.select.detector):
+            detector.load_network()  # now, so that the threads do not each load it
+        blocks = _sounding_blocks(windows)
+        return in_parallel(lambda placed: self._observe(*placed, reference), blocks, self.voices.mel_filters.is_cpu)
 
     def _observe(self, block: Block, first: int, count: int, reference: int) -> Observation:
         waveform = at_unit_level(block.window.cut(block.start, block.end).microphones)
@@ -157,6 +154,17 @@ def channel_conditions(selection: Selection, channels: int) -> Tensor:
 
 def _kept_channels(channels: int) -> list[int]:
     return torch.linspace(0, channels - 1, min(channels, _MOST_CHANNELS)).round().long().tolist()
+
+
+def _sounding_blocks(windows: Iterable[Window]) -> Iterator[tuple[Block, int, int]]:
+    """Yield each block that is not digital silence, with its first frame and its number of frames."""
+    position = 0
+    for block in cut_blocks(windows, _equal_blocks, _BLOCK_SECONDS):
+        first = round(position / FRAME_HOP)
+        position += block.end - block.start
+        count = round(position / FRAME_HOP) - first
+        if count and not block.silent:
+            yield block, first, count
 
 
 def _equal_blocks(waveform: Tensor) -> list[int]:

@@ -44,10 +44,10 @@ class Clock:
         """Time the work on this many seconds of input. The time between two pieces of work counts as idle."""
         self._pass_time(idle=True)
         self._lead += seconds
-        self._lost = 0 if self.is_live else max(self._lost - seconds, 0)
         yield
         self._pass_time(idle=False)
         self._lead = min(self._lead, _MOST_AHEAD)
+        self._lost = 0 if self.is_live else max(self._lost - seconds, 0)
         if self._lost > _BEHIND and not self._has_warned and not self._is_file:
             self._has_warned = True
             log.warning(
