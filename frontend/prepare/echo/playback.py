@@ -22,7 +22,9 @@ LONGEST_DELAY = 17 * 1024
 """Samples by which an echo may follow its playback: a second, and its way across a room."""
 _FRAME = 1024  # samples in which levels are compared
 _LEAST_SAMPLES = 4 * _FRAME
-_SWING = 15  # dB. The levels of an array's microphones stay closer together than this.
+_SWING = 15  # dB. The levels of an array's microphones mostly stay closer together than this.
+_WIDE_SWING = 28  # and nearly always than this, which playback passes in the long stretches of a recording
+_SHORT = 2**16  # samples, 4 s
 _PROOF = 5  # stretches that agree, after which a channel is no longer tested
 _PARTNERS = 3  # microphones that stand for all
 _ACOUSTIC = 0.018 * RATE  # samples of delay that the way through a room can explain
@@ -66,7 +68,7 @@ class PlaybackFinder:
 
     def listen(self, waveform: Tensor) -> None:
         """Take the evidence of (channel, sample)."""
-        apart = apart_in_level(waveform)
+        apart = apart_in_level(waveform, _SWING if waveform.shape[1] <= _SHORT else _WIDE_SWING)
         if not apart.any():
             return
         sounding = [channel for channel in range(len(waveform)) if waveform[channel].any()]
@@ -106,14 +108,14 @@ class Onsets:
         self.is_recent = position < self._until
 
 
-def apart_in_level(waveform: Tensor) -> Tensor:
+def apart_in_level(waveform: Tensor, swing: float = _SWING) -> Tensor:
     """Say for each pair of (channel, sample) whether their levels part, as those of an array's microphones do not."""
     if waveform.shape[1] < _LEAST_SAMPLES:
         return waveform.new_zeros(len(waveform), len(waveform), dtype=torch.bool)
     frames = waveform.diff()[:, : (waveform.shape[1] - 1) // _FRAME * _FRAME].unflatten(1, (-1, _FRAME))
     levels = _decibels(torch.linalg.vector_norm(frames, dim=-1).square())
     differences = levels[:, None] - levels
-    return differences.amax(-1) - differences.amin(-1) > _SWING
+    return differences.amax(-1) - differences.amin(-1) > swing
 
 
 def spread_over(channels: Sequence[int]) -> list[int]:
