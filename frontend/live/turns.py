@@ -120,7 +120,9 @@ class TurnTracker:
         activity = without_leaked_activity(places @ self._seats.activity[:, -_LOOKED_AT:], places > 0, self._seats)
         goes_on, starts = find_speech(activity, self._tracking.detector.threshold)
         guide = self._runs(goes_on, starts, places, offset)
-        fixed_until = (places * torch.tensor([self._fixed_until[seat] - offset for seat in self._numbers])).amax(1)
+        fixed_until = torch.tensor(
+            [self._first_free_frame(seats) - offset for seats in self._seats_of(places)]
+        ).clamp_min(0)
         is_free = torch.arange(activity.shape[1]) >= fixed_until[:, None]
         is_near_start = functional.max_pool1d(functional.pad(starts.float(), (_FAINT, _FAINT)), 2 * _FAINT + 1, 1) > 0
         runs = [
@@ -161,14 +163,32 @@ class TurnTracker:
         fixed_until = dict.fromkeys(update.numbers, 0)
         for seat, heir in zip(self._numbers, heirs, strict=True):
             fixed_until[heir] = max(fixed_until[heir], self._fixed_until[seat])
+        self._open = [
+            replace(run, seats=frozenset(update.heirs.get(seat, seat) for seat in run.seats)) for run in self._open
+        ]
         if self._roster is not None:
             self._roster.inherit(update.heirs)
         self._numbers = update.numbers
         self._seats = Seats(activity=activity, similarity=update.similarity)
         self._fixed_until = fixed_until
 
+    def _seats_of(self, places: Tensor) -> list[frozenset[int]]:
+        return [frozenset(itertools.compress(self._numbers, row)) for row in places.tolist()]
+
+    def _first_free_frame(self, seats: frozenset[int]) -> int:
+        """Return where a place's next turn may begin. An open turn keeps its start when its seats are regrouped."""
+        fixed_until = max(self._fixed_until[seat] for seat in seats)
+        return min([fixed_until, *(run.first for run in self._open if self._main_seat(run) in seats)])
+
+    def _main_seat(self, run: _Run) -> int:
+        heard = self._activity_during(run).sum(1).tolist()
+        return max(run.seats, key=lambda seat: heard[self._numbers.index(seat)])
+
+    def _activity_during(self, run: _Run) -> Tensor:
+        return self._seats.activity[:, run.first - self._now :][:, : run.last - run.first]
+
     def _runs(self, goes_on: Tensor, starts: Tensor, places: Tensor, offset: int) -> list[_Run]:
-        seats = [frozenset(itertools.compress(self._numbers, row)) for row in places.tolist()]
+        seats = self._seats_of(places)
         return [
             _Run(first=offset + first, last=offset + last, place=place, seats=seats[place])
             for first, last, place in join_turns(goes_on, starts, self._pause - 1)
@@ -213,7 +233,7 @@ class TurnTracker:
 
     def _close(self, run: _Run, places: Tensor, guide: list[_Run]) -> list[LiveTurn]:
         """Fix a turn and name its speaker. It becomes several if the voice changes within it."""
-        self._fixed_until |= dict.fromkeys(run.seats, run.last)
+        self._fixed_until |= {seat: max(self._fixed_until[seat], run.last) for seat in run.seats}
         first = max(min(run.first - _CONTEXT, self._now - _SCENE), self._now - _LOOKED_AT, 0)
         microphones = self._microphones.read(first * FRAME_HOP, min(self._now * FRAME_HOP, self._microphones.end))
         parts = self._parts(
@@ -238,7 +258,7 @@ class TurnTracker:
         voice = encode_voice(
             self._tracking.observer.voices, self._hearing.selection.mono(waveform), run.last - run.first
         )
-        activity = self._seats.activity[:, run.first - self._now :][:, : run.last - run.first]
+        activity = self._activity_during(run)
         spoken = Spoken(first=run.first, voice=voice, activity=activity, place=run.place, places=places)
         return self._roster.name(spoken, self._seats, self._numbers, run.guess, {other.guess for other in self._open})
 

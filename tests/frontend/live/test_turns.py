@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from beamscribe.frontend.live import people, seats, turns
+from beamscribe.frontend.live.seats import SeatUpdate
 from beamscribe.frontend.live.turns import STEP, Tracking, TurnTracker
 
 PLACES = [(0, 5, -3, 7), (0, -6, 4, -2), (0, 1, 8, -7)]  # delays in samples
@@ -89,6 +90,21 @@ def test_speech_without_a_long_enough_pause_is_cut_and_none_is_lost(new_tracker,
     assert all(following.start - turn.end < 0.4 for turn, following in itertools.pairwise(ended))
     assert ended[0].start < 1
     assert ended[-1].end > 25
+
+
+def test_an_open_turn_keeps_its_start_when_its_seat_joins_one_whose_turn_has_ended(new_tracker):
+    activity = torch.zeros(2, 240)
+    activity[0, 16:200] = 0.6
+    activity[1, 60:90] = 0.6
+    updates = (
+        SeatUpdate(numbers=[0, 1], activity=activity[:, :now], similarity=torch.eye(2) + (now > 150), heirs={})
+        for now in range(8, 241, 8)
+    )
+    tracker = new_tracker(2)
+    tracker._hearing.step = lambda *sound: None
+    tracker._seat_tracker.step = lambda heard: next(updates)
+    short, long = (turn for turn, _ in follow(tracker, record(30 * STEP / 16000)[:2]))
+    assert (short.start, short.end, long.start, long.end) == pytest.approx((1.9, 2.9, 0.5, 6.4), abs=0.35)
 
 
 def size_of(value, seen):
