@@ -1,11 +1,12 @@
 """Measure `stream` on meetings: who said what, the lags in real time, and memory.
 
     python benchmarks/live.py words RECORDING... -o DIR     # then: beamscribe score REFERENCE DIR
-    python benchmarks/live.py lags RECORDING [--seconds 100]
+    python benchmarks/live.py lags RECORDING [--seconds 100] [--instant]
     python benchmarks/live.py memory RECORDING [--minutes 120]
 
 `words` pipes WAV files through the command as fast as it takes them, and writes the final lines as SegLST.
-`lags` plays a 16 kHz recording in real time, in blocks of 16 ms, and needs two idle cores.
+`lags` plays a 16 kHz recording in real time, in blocks of 16 ms, and needs two idle cores. With --instant it
+leaves out the time for computing, and gives the lags of the method alone.
 `memory` repeats a recording, and reads the resident size from /proc (Linux). Each takes settings as key=value.
 """
 
@@ -22,6 +23,7 @@ import numpy as np
 import soundfile
 
 import beamscribe
+from beamscribe.pipelines.live.assembly import open_stream
 from beamscribe.records import RATE
 
 BLOCK = 256
@@ -58,15 +60,26 @@ def play_in_real_time(stream, mixture):
     stream.reset()
 
 
+def play_instantly(stream, mixture):
+    """Yield each update as if it took no time."""
+    for end in range(BLOCK, mixture.shape[1] + 1, BLOCK):
+        yield end / RATE, stream.push(mixture[:, end - BLOCK : end])
+
+
 def lags(recordings, settings, arguments):
     mixture = soundfile.read(recordings[0], arguments.seconds * RATE, dtype="float32", always_2d=True)[0].T
-    stream = beamscribe.load("threads=1", *settings).stream(len(mixture))
+    pipeline = beamscribe.load("threads=1", *settings)
+    recognisers = pipeline.recogniser, pipeline.first_pass
+    stream = open_stream(
+        pipeline.settings, pipeline.offline, len(mixture), RATE, lambda: recognisers, is_file=arguments.instant
+    )
+    play = play_instantly if arguments.instant else play_in_real_time
     stream.push(mixture[:, : 4 * RATE])  # the first calls load and compile kernels
     stream.finish()
     found = {"Audio": [], "Partial words": [], "Final lines": []}
     given = 0
     covered = {}  # by segment, the seconds that its partial words reach
-    for now, update in play_in_real_time(stream, mixture):
+    for now, update in play(stream, mixture):
         if len(update.audio):
             found["Audio"].append(now - given / RATE)
             given += len(update.audio)
@@ -105,6 +118,7 @@ def main():
     parser.add_argument("inputs", nargs="+")
     parser.add_argument("-o", "--output", type=Path, default=Path())
     parser.add_argument("--seconds", type=int, default=100)
+    parser.add_argument("--instant", action="store_true")
     parser.add_argument("--minutes", type=float, default=120)
     arguments = parser.parse_intermixed_args()
     settings = [word for word in arguments.inputs if "=" in word]
