@@ -11,6 +11,7 @@ from .playback import Onsets, PlaybackFinder, apart_in_level
 from .tape import Tape
 
 _EVIDENCE = 2**16  # samples, 4 s, in which playback is looked for
+_WORTH_WAITING = 25  # dB by which levels part. Noise on one microphone of an array can part them by less.
 _SOON = 2**12  # samples between searches just after a channel has begun to sound
 _SELDOM = 2**15  # and otherwise
 
@@ -90,7 +91,7 @@ class EchoRemover:
         if end % _SOON == 0:
             finder.listen(recent)
         may_wait = self._onsets.is_recent and end - self._given < self._pace.patience * RATE
-        self._waits = may_wait and bool(apart_in_level(recent).any())
+        self._waits = may_wait and bool(apart_in_level(recent, _WORTH_WAITING).any())
         found = finder.playback
         if not found or found == self.playback or set(found) >= set(self._microphones):
             return []
