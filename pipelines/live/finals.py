@@ -13,6 +13,7 @@ from ...frontend.enhancement.guided import Separator
 from ...frontend.live.turns import LiveTurn, Scene
 from ...frontend.windows import Window
 from ...records import RATE, REMOTE, Segment, Utterance, Word
+from ..memory import return_freed_memory
 from ..recognition import recognise, without_repeats
 from .clock import Clock
 from .events import Event
@@ -73,6 +74,7 @@ class FinalWords:
                 return Event.of("final", live, partial)
             wait([self._waiting[0][0]])
         future = self._thread.submit(self._finish, live, live.scene)
+        self._thread.submit(return_freed_memory)
         self._waiting.append((future, live.scene.microphones.shape[1] / RATE))
         return future
 

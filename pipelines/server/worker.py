@@ -1,10 +1,8 @@
 """The thread that transcribes uploads, one at a time."""
 
 import asyncio
-import ctypes
 import io
 import itertools
-import platform
 import string
 import threading
 from collections.abc import Iterator, Mapping
@@ -19,6 +17,7 @@ from ...data.audio.files import AudioFile
 from ...errors import InputError
 from ...records import RATE, Span, Transcript
 from ..api import Pipeline, successful
+from ..memory import return_freed_memory
 from ..reading import Reader
 from ..request import Request
 from .errors import ApiError
@@ -76,7 +75,7 @@ class Worker:
         """Wait for a request's result. If this is cancelled, the work stops, and the file is no longer being read."""
         abandoned = threading.Event()
         job = self._thread.submit(self._transcribe, fields, abandoned)
-        self._thread.submit(_return_memory)
+        self._thread.submit(return_freed_memory)
         result = asyncio.wrap_future(job)
         try:
             return await asyncio.shield(result)
@@ -100,12 +99,6 @@ class Worker:
             ((_, outcome),) = pipeline.process_speaker([upload], Request(words=True, voices=voices))
             transcript = successful(outcome).transcript
         return Result(transcript=_relabelled(transcript, names), seconds=round(upload.seconds_read, 3))
-
-
-def _return_memory() -> None:
-    """Give freed memory back to the system. glibc would otherwise keep what the largest request took."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 @contextmanager
