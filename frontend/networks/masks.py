@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ...checks import Count, Fraction, Rule, Whole, checked, list_of, whole
+from ...checks import Count, Fraction, Rule, checked, list_of, whole
 from ..stft import BINS
 from ..stft import power as power_of
 from .layers import Blstm, ForwardOptions, Norm, name_norms
-from .precision import Lstm, mixed_precision
+from .precision import mixed_precision
 
 CUES = 2
 MODELLED_BINS = 448  # 7 kHz. Coded speech is often empty above that, which would teach a network to remove it.
@@ -69,32 +69,14 @@ class _Stage(nn.Module):
         return x.reshape(batch, frames * self.up[0], bands * self.up[1], -1)
 
 
-class _Sweep(nn.Module):
-    """Adds what a BLSTM finds along the axis of (batch, axis, other axis, channel). It begins as the identity."""
-
-    def __init__(self, channels: int, units: int) -> None:
-        super().__init__()
-        self.lstm = Lstm(channels, units, bidirectional=True)
-        self.projection = nn.Linear(2 * units, channels, bias=False)
-        nn.init.zeros_(self.projection.weight)
-
-    def forward(self, x: Tensor) -> Tensor:
-        steps = x.transpose(0, 1)
-        found = self.projection(self.lstm(steps.flatten(1, 2))[0])
-        return x + found.view(steps.shape).transpose(0, 1)
-
-
 @checked
 class UnetMasks(nn.Module):
     """A convolutional U-net around a BLSTM, which also takes the spatial cues of a beamformed signal.
 
     Sharing weights across frequency lets it learn from little noise, and its inner layers run at half the frame rate.
-    With `sweep_units`, small BLSTMs sweep each frame's bands, and then each band's frames, before the last stage.
     """
 
-    def __init__(
-        self, widths: Annotated[Sequence[int], _WIDTHS] = (16, 64, 96, 64), units: Count = 256, sweep_units: Whole = 0
-    ) -> None:
+    def __init__(self, widths: Annotated[Sequence[int], _WIDTHS] = (16, 64, 96, 64), units: Count = 256) -> None:
         super().__init__()
         strides = [(1, 2), (2, 2)] + [(1, 2)] * (len(widths) - 2)
         self.band_norm = Norm(_BANDS)
@@ -102,7 +84,6 @@ class UnetMasks(nn.Module):
         inputs = [2 + CUES, *widths]
         flat = widths[-1] * (_BANDS >> len(widths))
         self.encoder = nn.ModuleList(_Stage(inputs[i], widths[i], down=strides[i]) for i in range(len(widths)))
-        self.sweeps = nn.ModuleList(_Sweep(widths[-2], sweep_units) for _ in range(2 if sweep_units else 0))
         self.squeeze = nn.Linear(flat, units)
         self.blstm = Blstm(units, units)
         self.expand = nn.Linear(units, flat)
@@ -123,13 +104,10 @@ class UnetMasks(nn.Module):
         planes += [torch.zeros_like(level)] * CUES if cues is None else (0.5 * (_pool(cues.mT) + 1e-2).log()).unbind(1)
         x = torch.stack(planes, -1).contiguous()
         skips = []
-        for stage in self.encoder[:-1]:
+        for stage in self.encoder:
             x = stage(x, cued)
             skips.append(x)
-        for sweep in self.sweeps:
-            x = skips[-1] = sweep(x.transpose(1, 2))
-        x = self.encoder[-1](x, cued)
-        x = x + self.expand(self.blstm(self.squeeze(x.flatten(2)), options)).view(x.shape)
+        x = skips.pop() + self.expand(self.blstm(self.squeeze(x.flatten(2)), options)).view(x.shape)
         for stage in reversed(self.decoder):
             skip = skips.pop()
             x = stage(x, cued)[:, : skip.shape[1]] + skip

@@ -124,7 +124,6 @@ class Job:
         """Build the network that `model=` describes, and return it with its settings.
 
         `from_data` are the sizes that the corpus decides. A model `init` gives the weights, and those sizes too.
-        Layers of a setting that `init` lacks are added to it, while a run that lacks the setting goes on without them.
         """
         torch.manual_seed(self.seed)
         start = None
@@ -132,14 +131,11 @@ class Job:
             start, stored = load_network(model_path(init, kind), kind, construct)
             from_data = {key: stored.get(key, value) for key, value in from_data.items()}
         settings = {**self.model_group, **from_data}
-        if resumed := self.run.network_settings(Stage(kind)):
-            settings = {key: value for key, value in settings.items() if key in resumed}
         with self._describing_network():
             network = construct(**settings)
-        if start is not None and not resumed:
-            new_layers = network.state_dict() if settings.keys() > stored.keys() else {}
+        if start is not None:
             try:
-                network.load_state_dict(new_layers | start.state_dict())
+                network.load_state_dict(start.state_dict())
             except RuntimeError as error:
                 raise ConfigError(f"train.init={init}: is another size of network. Set model= to match it.") from error
         return network.to(self.device), settings

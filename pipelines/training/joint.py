@@ -60,9 +60,6 @@ def recipe(job: Job) -> Path:
     if job.noise is not None or job.model_group:
         raise ConfigError("--noise and model= cannot apply: joint training adapts train.init to the corpus as it is.")
     network, settings = load_network(model_path(options.init, _STAGE.kind), _STAGE.kind, mask_network)
-    if resumed := job.run.network_settings(_STAGE):  # a shipped `init` may have grown since the run began
-        settings = dict(resumed)
-        network = mask_network(**settings)
     recogniser = job.recogniser(load_acoustic(options.model, job.device), options.lm)
     split = read_split(job, options.set, options.tokens)
     job.begin(options, [_STAGE], recordings=split.training)

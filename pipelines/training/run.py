@@ -64,13 +64,6 @@ class Run:
         """Refuse a folder in which this run's files would replace another's, or the user's."""
         self._unrecorded = ranks.decided_by_main(lambda: self._claim(identity, stages))
 
-    def network_settings(self, stage: Stage) -> Mapping[str, Any] | None:
-        """Return the settings of the network that the folder's run would go on with, before the run is checked."""
-        if not self._overwrite:
-            with suppress(InputError):
-                return TrainingState.load(self.path / stage.state_name, stage.kind).settings
-        return None
-
     def stored_state(self, stage: Stage, settings: Mapping[str, Any], schedule: Schedule) -> TrainingState | None:
         """Return the state from which a network with these settings goes on, if there is one."""
         if not self._folder.holds(stage.state_name):
