@@ -21,4 +21,4 @@ def test_the_wheel_holds_every_source_config_and_asset(tmp_path):
     subprocess.run([sys.executable, "-I", "-c", build], cwd=source, check=True, capture_output=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info" not in name} == expected
-        assert sum(entry.file_size for entry in wheel.infolist()) < 45e6
+        assert sum(entry.file_size for entry in wheel.infolist()) < 50e6

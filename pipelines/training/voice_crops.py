@@ -99,8 +99,9 @@ class VoiceCrops:
         if rng.random() < _DRY_SHARE:
             return np.ones(1, np.float32)
         room = self.material.rooms[int(rng.integers(self.material.rooms.count))]
-        early = room.early[0]
-        late = room.whole[0, 0] - early
+        whole = room.whole[0, 0]
+        early = np.pad(room.early[0, 0], (0, len(whole) - room.early.shape[-1]))
+        late = whole - early
         late_gain = rng.uniform(0.1, 0.7) if rng.random() < _DEREVERBERATED_SHARE else 1.0
         return early + late_gain * late
 

@@ -15,6 +15,7 @@ from beamscribe.data.simulation.rooms import (
     draw_room,
     make_diffuse,
 )
+from beamscribe.data.simulation.singing import sing
 from beamscribe.data.storage.clips import Clips
 
 
@@ -69,6 +70,28 @@ def test_mixtures_have_their_snr_and_level_and_repeat_by_seed(rng):
         assert 20 * np.log10(mixture.audio.std()) == pytest.approx(-30, abs=0.01)
     first, second = (render(draw_recipe(np.random.default_rng(1), rooms, 2, (0, 9), 0), dry, noises) for _ in range(2))
     np.testing.assert_array_equal(first.audio, second.audio)
+
+
+@pytest.mark.parametrize("apart", [-30, 0, 20])
+def test_a_second_talker_keeps_their_level_against_the_first(rng, apart):
+    first = np.pad(rng.normal(size=16000), (0, 48000))
+    second = np.pad(rng.normal(size=16000), (32000, 16000)) * 10 ** (apart / 20)
+    recipe = Recipe(responses=RoomBank(1, 3)[0], channels=3, snr=5)
+    mixture = render(recipe, first, NoiseSource(Clips.of([rng.normal(size=9000)]), None), second)
+    before, after = np.split(mixture.speech, 2, 1)
+    assert 20 * np.log10(after.std() / before.std()) == pytest.approx(apart, abs=3)
+    assert (mixture.early - mixture.second)[:, 32000:].std() < 0.05 * mixture.second[:, 32000:].std()
+
+
+def test_song_is_periodic_whatever_it_is_made_from(rng):
+    def periodicity(frame):
+        correlation = signal.correlate(frame, frame)[len(frame) - 1 :]
+        return correlation[16:220].max() / correlation[0]
+
+    whisper = rng.normal(size=20000)
+    song = sing(rng, whisper, 48000)
+    assert len(song) == 48000
+    assert np.median([periodicity(frame) for frame in song.reshape(-1, 800)]) > 0.5 > periodicity(whisper[:800])
 
 
 def test_clips_are_decoded_once_and_loop(tmp_path):
