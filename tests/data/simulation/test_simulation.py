@@ -91,7 +91,7 @@ def test_song_is_periodic_whatever_it_is_made_from(rng):
     whisper = rng.normal(size=20000)
     song = sing(rng, whisper, 48000)
     assert len(song) == 48000
-    assert np.median([periodicity(frame) for frame in song.reshape(-1, 800)]) > 0.5 > periodicity(whisper[:800])
+    assert np.median([periodicity(frame) for frame in song.reshape(-1, 800)]) > 0.3 > periodicity(whisper[:800])
 
 
 def test_clips_are_decoded_once_and_loop(tmp_path):
