@@ -12,12 +12,11 @@ from torch.nn import functional
 from ...checks import Count, Fraction, Positive, checked, number
 from ...records import RATE
 from ..stft import SIZE, power
-from .covariance import hermitian_product, in_groups, trace, whitening
+from .covariance import LOADING, hermitian_product, in_groups, trace, whitening
 
 _FRAMES_PER_UNKNOWN = 9  # with fewer, the filter predicts the speech itself
 _ENOUGH_FRAMES = 550
 _DRAFT_TAPS = 2
-_WHITENED = 0.1  # of the mean power; weaker directions stay weak, so that `loading` hides the faintest
 _PROBED_TAPS = 5
 _PROBED_BINS = slice(16, 256, 12)  # 250 Hz to 4 kHz
 
@@ -49,7 +48,8 @@ def _fit(y: Tensor, lengths: Sequence[int], delay: int, floor: float, loading: f
     channels, frames = y.shape[-2:]
     taps = lengths[-1]
     # Close microphones are nearly alike. Whitened, they span the same past, and single precision is enough for R.
-    white = whitening(hermitian_product(y, y.real.new_ones(1)), _WHITENED).to(y.dtype) @ y
+    # The weakest directions stay weak, so that the loading hides them.
+    white = whitening(hermitian_product(y, y.real.new_ones(1)), max(10 * loading, LOADING)).to(y.dtype) @ y
     lagged = functional.pad(white, (delay + taps - 1, 0))
     stacked = torch.cat([y, *(lagged[..., tap : tap + frames] for tap in reversed(range(taps)))], 1)
     x = y
