@@ -98,7 +98,9 @@ class Scene:
         hiss = self_noise(rng, room.channels, 2 * bins)  # of which each block takes other frequencies
 
         for start in itertools.count(0, room.hop):
-            spectra = make_diffuse(fft.rfft(diffuse.read(start, room.size)), mixing)
+            # A unitary mix keeps the sources independent, and lets every microphone hear a bang that only one has.
+            sources = fft.fft(fft.rfft(diffuse.read(start, room.size)), axis=0, norm="ortho")
+            spectra = make_diffuse(sources, mixing)
             for loop, path in points:
                 spectra += path * fft.rfft(loop.read(start, room.size))
             spectra += hiss[:, rng.integers(bins) :][:, :bins]

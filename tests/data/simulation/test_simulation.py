@@ -5,7 +5,7 @@ from scipy import fft, signal
 
 from beamscribe.data.simulation.arrays import TABLET, draw_array
 from beamscribe.data.simulation.mixture import Recipe, draw_recipe, render
-from beamscribe.data.simulation.noise import NoiseSource
+from beamscribe.data.simulation.noise import NoiseSource, PlainNoise
 from beamscribe.data.simulation.rooms import (
     Ranges,
     Room,
@@ -15,6 +15,7 @@ from beamscribe.data.simulation.rooms import (
     draw_room,
     make_diffuse,
 )
+from beamscribe.data.simulation.scene import Acoustics, render_utterance
 from beamscribe.data.simulation.singing import sing
 from beamscribe.data.storage.clips import Clips
 
@@ -99,3 +100,13 @@ def test_clips_are_decoded_once_and_loop(tmp_path):
     Clips.cached(tmp_path, [tmp_path / "a"], lambda: [np.ones(2), np.array([1, 2, 4.0])])
     clips = Clips.cached(tmp_path, [tmp_path / "a"], lambda: pytest.fail("decoded again"))
     np.testing.assert_allclose(clips.loop(1, 5, 6), [1, 0.25, 0.5, 1, 0.25, 0.5], atol=1e-4)
+
+
+def test_every_microphone_hears_a_bang_in_diffuse_noise(rng):
+    bangs = rng.normal(size=160000) * np.where(np.arange(160000) < 1600, 1, 1e-3)
+    recipe = Recipe(responses=RoomBank(1, 4)[0], channels=4, snr=0, point_noises=0)
+    noises = PlainNoise(Clips.of([bangs]))
+    noise = render_utterance(Acoustics(recipe.responses), recipe, rng.normal(size=160000), noises).noise
+    levels = 20 * np.log10(np.diff(noise, prepend=0).reshape(4, -1, 4000).std(2))
+    loud = levels.max(0) > levels.max() - 10
+    assert np.ptp(levels[:, loud], axis=0).max() < 10
