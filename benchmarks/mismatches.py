@@ -7,6 +7,8 @@ import torch
 
 from beamscribe.backend.wrbn.features import HIGHEST_FREQUENCY, LOWEST_FREQUENCY, STREAM_EDGES, STREAMS
 from beamscribe.data.audio.sources import open_recording
+from beamscribe.data.corpora.chime4 import CorpusSelection
+from beamscribe.data.corpora.reader import read_corpus
 from beamscribe.data.simulation.noise import change_speed, colouring
 from beamscribe.frontend.level import rms_normalised
 from beamscribe.records import RATE
@@ -26,6 +28,12 @@ def faster(utterances, speed):
         (recording, [torch.from_numpy(change_speed(segment.numpy(), speed)) for segment in segments])
         for recording, segments in utterances
     ]
+
+
+def unseen(corpus, subset):
+    """Read a set of the corpus that unseen.py makes."""
+    recordings = read_corpus(corpus, CorpusSelection(subset=subset))
+    return [(recording, _segments(open_recording(recording).read()[0])) for recording in recordings]
 
 
 def one_microphone(recordings):
