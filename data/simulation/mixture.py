@@ -12,9 +12,10 @@ from scipy import fft
 
 from ...records import RATE
 from .noise import NoiseSource, colouring
-from .rooms import Range, Responses, RoomBank, fft_size, make_diffuse
+from .rooms import Range, Responses, RoomBank, fft_size, make_diffuse, spread
 
-_VOICE_RIPPLE = 2.0  # dB
+VOICE_RIPPLE = 2.0
+"""How far a voice is coloured in training, in dB."""
 _MICROPHONE_RIPPLE = 0.7  # dB
 _RUMBLE = 100  # Hz
 _ROLL_OFF = 200  # Hz outside their band in which the microphones fade out
@@ -33,6 +34,7 @@ class Recipe:
     diffuse_gain: float = 0.0  # dB against the point noises
     bandwidth: float = RATE / 2  # Hz
     lowest: float = 0.0  # Hz, below which the microphones hear nothing
+    voice_ripple: float = VOICE_RIPPLE
     seed: int = 0  # of the noise and the microphones' colouring
     positions: int = 1  # how many of the responses' sources are places that talkers speak from
 
@@ -126,14 +128,14 @@ def _propagate(recipe: Recipe, dry: np.ndarray, noises: NoiseSource) -> _Spectra
     room = recipe.responses
     size = fft_size(len(dry) + (0 if room is None else room.whole.shape[-1]))
     freqs = fft.rfftfreq(size, 1 / RATE)
-    voices = fft.rfft(by_position(dry, recipe.positions), size) * colouring(rng, len(freqs), _VOICE_RIPPLE)
+    voices = fft.rfft(by_position(dry, recipe.positions), size) * colouring(rng, len(freqs), recipe.voice_ripple)
     noise = noises.draw(rng, recipe.channels, size)
     if room is None:
         speech = np.tile(voices[0], (recipe.channels, 1))
     else:
         paths = fft.rfft(room.whole[: recipe.positions + recipe.point_noises, : recipe.channels], size)
         speech = functools.reduce(np.add, (voice * path for voice, path in zip(voices, paths, strict=False)))
-        noise = _unit_rms(make_diffuse(noise, room.mixing)) * 10 ** (recipe.diffuse_gain / 20)
+        noise = _unit_rms(make_diffuse(spread(noise), room.mixing)) * 10 ** (recipe.diffuse_gain / 20)
         for path in paths[recipe.positions :]:
             noise += _unit_rms(noises.draw(rng, 1, size) * path) / recipe.point_noises**0.5
     noise = _unit_rms(noise) + self_noise(rng, recipe.channels, len(freqs))

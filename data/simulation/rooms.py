@@ -145,6 +145,11 @@ def fft_size(samples: int) -> int:
     return 2 * COHERENCE_BANDS * int(fft.next_fast_len(-(-samples // (2 * COHERENCE_BANDS)), real=True))
 
 
+def spread(spectra: np.ndarray) -> np.ndarray:
+    """Mix independent spectra, (channel, freq), so that they stay uncorrelated, and all have a bang that one had."""
+    return fft.fft(spectra, axis=0, norm="ortho")
+
+
 def make_diffuse(spectra: np.ndarray, mixing: np.ndarray) -> np.ndarray:
     """Give independent complex64 spectra, (channel, freq), the coherence of a diffuse field.
 

@@ -14,7 +14,7 @@ from scipy import fft
 from ...records import RATE
 from .mixture import Mixture, Recipe, by_position, microphone_gains, self_noise
 from .noise import PlainNoise
-from .rooms import COHERENCE_BANDS, Range, Responses, fft_size, make_diffuse
+from .rooms import COHERENCE_BANDS, Range, Responses, fft_size, make_diffuse, spread
 
 _GUARD = 512  # samples left unused at a block's end, since the microphones' colouring is not causal
 _SMALLEST_BLOCK = 2**14  # samples
@@ -98,9 +98,7 @@ class Scene:
         hiss = self_noise(rng, room.channels, 2 * bins)  # of which each block takes other frequencies
 
         for start in itertools.count(0, room.hop):
-            # A unitary mix keeps the sources independent, and lets every microphone hear a bang that only one has.
-            sources = fft.fft(fft.rfft(diffuse.read(start, room.size)), axis=0, norm="ortho")
-            spectra = make_diffuse(sources, mixing)
+            spectra = make_diffuse(spread(fft.rfft(diffuse.read(start, room.size))), mixing)
             for loop, path in points:
                 spectra += path * fft.rfft(loop.read(start, room.size))
             spectra += hiss[:, rng.integers(bins) :][:, :bins]

@@ -80,7 +80,9 @@ class Norm(nn.Module):
         return _zero_padding(y, lengths)
 
     def _per_item(self, x: Tensor, lengths: Tensor | None) -> Tensor:
-        # batch_norm is many times faster than instance_norm or group_norm on channels-last input.
+        if x.is_cuda and lengths is None:  # a kernel for each item would leave a GPU idle
+            return functional.group_norm(x, x.shape[1], self.weight, self.bias, _EPSILON)
+        # On a CPU, batch_norm is many times faster than instance_norm or group_norm on channels-last input.
         items = []
         for index, item in enumerate(x.movedim(1, -1).unbind()):
             valid = item if lengths is None else item[: int(lengths[index])]

@@ -8,6 +8,7 @@ from torch import Tensor
 LOADING = 2e-5
 """Of the mean diagonal. With less, float32 rounding can leave a close-set array's covariance indefinite."""
 _WORKING_SET = 2**19
+_GPU_WORKING_SET = 2**26  # there, each group's launches cost more than a miss of the cache
 _QUIETEST_NOISE = 1e-4  # of the speech's power
 _NOISE_BESIDE_A_LONE_SOURCE = 0.03
 
@@ -24,7 +25,8 @@ def in_groups(function: Callable[..., Tensor], spectrum: Tensor, *masks: Tensor,
     Returns (..., freq, ...).
     """
     y = spectrum.transpose(-3, -2)
-    size = max(1, _WORKING_SET // (rows * spectrum.shape[-1]))
+    working_set = _WORKING_SET if y.is_cpu else _GPU_WORKING_SET
+    size = max(1, working_set // (rows * spectrum.shape[-1]))
     groups = [y.flatten(0, -3).split(size), *(mask.flatten(0, -2).split(size) for mask in masks)]
     return torch.cat([function(*group) for group in zip(*groups, strict=True)]).unflatten(0, y.shape[:-2])
 

@@ -1,7 +1,7 @@
 """Batches of transcribed speech, for the acoustic model and for what is trained beside it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -38,7 +38,9 @@ class Batch:
     units: list[np.ndarray]
     states: np.ndarray  # (batch, time, 3), as in `Target`
     clips: np.ndarray
+    speakers: np.ndarray
     speeds: np.ndarray
+    enhanced: np.ndarray  # which items stand for the front-end's output
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +61,7 @@ class Batches:
         self.material = material
         self.speeds = as_range(options.speeds)
         self._units = units
-        self._device = job.device
+        self.device = job.device
         self._samples = options.batch_seconds * RATE
         self._enhanced_share = options.enhanced
         # On one channel, the front-end is its post-filter alone.
@@ -72,27 +74,38 @@ class Batches:
 
     def draw(self, rng: np.random.Generator) -> Batch:
         """Draw a batch of about `train.batch_seconds`."""
+        return self.finish(self.mix(rng))
+
+    def mix(self, rng: np.random.Generator) -> Batch:
+        """Draw a batch on the CPU, up to the post-filter."""
         centre = np.searchsorted(self._ends, rng.uniform(0, self._ends[-1]))
         neighbours = self.clips[max(centre - _NEIGHBOURS, 0) : centre + _NEIGHBOURS]
         count = min(max(round(self._samples / self._lengths[neighbours].mean()), 2), len(neighbours))
         clips = rng.choice(neighbours, count, replace=False)
-        speeds = rng.uniform(*self.speeds) * rng.uniform(*_SPEED_JITTER, count)
+        jitter = rng.uniform(*_SPEED_JITTER, count) if self.speeds[0] < self.speeds[1] else np.ones(count)
+        speeds = rng.uniform(*self.speeds) * jitter
         longest = int((self._lengths[clips] / speeds).max() + _LEAST_PADDING)
         samples = (longest // _LENGTH_STEP + 1) * _LENGTH_STEP
         enhanced = rng.random(count) < self._enhanced_share
 
         items = [self._item(rng, clips[index], speeds[index], enhanced[index], samples) for index in range(count)]
-        waveforms = torch.from_numpy(np.stack([item.audio for item in items])).to(self._device)
-        with torch.no_grad():
-            for index in np.flatnonzero(enhanced):
-                waveforms[index] = self._postfilter(waveforms[index, None, None])[0]
         return Batch(
-            waveforms=waveforms,
+            waveforms=torch.from_numpy(np.stack([item.audio for item in items])),
             units=[item.units for item in items],
             states=np.stack([item.states for item in items]),
             clips=clips,
+            speakers=np.array([self.material.speakers[clip] for clip in clips]),
             speeds=speeds,
+            enhanced=enhanced,
         )
+
+    @torch.no_grad()
+    def finish(self, mixed: Batch) -> Batch:
+        """Bring a batch to the device, and post-filter its enhanced items."""
+        waveforms = mixed.waveforms.to(self.device)
+        if rows := np.flatnonzero(mixed.enhanced).tolist():
+            waveforms[rows] = self._postfilter(waveforms[rows, None])
+        return replace(mixed, waveforms=waveforms)
 
     @torch.no_grad()
     def in_one_place(self, rng: np.random.Generator, clips: np.ndarray) -> Iterator[tuple[Tensor, list[int]]]:
@@ -107,9 +120,9 @@ class Batches:
             dry = np.pad(change_speed(self.material.speech[clip], speed), RATE // 4)
             mixture = self.material.mix(place_rng, dry, 1)
             if enhanced:
-                waveform = self._postfilter(torch.from_numpy(_as_if_beamformed(mixture, place_rng)).to(self._device))
+                waveform = self._postfilter(torch.from_numpy(_as_if_beamformed(mixture, place_rng)).to(self.device))
             else:
-                waveform = torch.from_numpy(mixture.audio[0]).to(self._device)
+                waveform = torch.from_numpy(mixture.audio[0]).to(self.device)
             yield rms_normalised(waveform), self._units_of(clip).tolist()
 
     def _item(self, rng: np.random.Generator, clip: int, speed: float, enhanced: bool, samples: int) -> _Item:

@@ -3,10 +3,11 @@
 import logging
 import math
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from statistics import fmean
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import torch
@@ -16,6 +17,7 @@ from ..models.weights import fitting_weights
 from ..progress import track
 from . import ranks
 from .optimiser import Optimisers
+from .prefetch import ahead, mixing_processes
 from .run import Run, Stage
 from .schedule import Schedule
 from .state import TrainingState
@@ -24,7 +26,7 @@ log = logging.getLogger("beamscribe")
 _LARGEST_GRADIENT = 5.0
 
 
-class Task(Protocol):
+class _Learner(Protocol):
     """A network, and what it is to learn."""
 
     @property
@@ -38,11 +40,30 @@ class Task(Protocol):
     def output_weights(self) -> Iterable[Tensor]:
         """Return the weights of output layers and embeddings. Their rows are unrelated, so Muon does not suit them."""
 
+    def dev_score(self) -> str:
+        """Describe the network's score on held-out data."""
+
+
+class PlainTask(_Learner, Protocol):
+    """A task that draws each batch as it needs it."""
+
     def loss(self, rng: np.random.Generator, progress: float) -> Tensor:
         """Compute the loss of a fresh batch, `progress` (0 to 1) of the way through the run."""
 
-    def dev_score(self) -> str:
-        """Describe the network's score on held-out data."""
+
+@runtime_checkable
+class MixingTask(_Learner, Protocol):
+    """A task whose batches take long to mix, and can be mixed ahead."""
+
+    def mix(self, rng: np.random.Generator) -> Any:
+        """Mix a batch on the CPU, without any network."""
+
+    def loss_of(self, mixed: Any, rng: np.random.Generator, progress: float) -> Tensor:
+        """Compute that batch's loss."""
+
+
+Task = PlainTask | MixingTask
+_Loss = Callable[[np.random.Generator, float], Tensor]
 
 
 def train(task: Task, schedule: Schedule, run: Run, stage: Stage, seed: int) -> Path:
@@ -60,10 +81,13 @@ def train(task: Task, schedule: Schedule, run: Run, stage: Stage, seed: int) -> 
     steps = schedule.own_steps
     last_saved = time.monotonic()
     losses = []
-    for step in track(range(first_step, steps), f"Training {stage.kind}"):
+    remaining = range(first_step, steps)
+    for step, batch_loss in zip(
+        track(remaining, f"Training {stage.kind}"), _losses(task, remaining, seed), strict=True
+    ):
         rng = np.random.default_rng([seed, step, ranks.rank()])
         progress = (step + ranks.rank() / ranks.count()) / steps
-        loss = _take_step(task, optimisers, rng, progress, schedule.rate_at(step))
+        loss = _take_step(task.network, batch_loss, optimisers, rng, progress, schedule.rate_at(step))
         if not ranks.is_main():
             continue
         done = step + 1
@@ -82,15 +106,31 @@ def train(task: Task, schedule: Schedule, run: Run, stage: Stage, seed: int) -> 
     return run.path / stage.model_name
 
 
+def _losses(task: Task, steps: range, seed: int) -> Iterator[_Loss]:
+    """Yield the function that gives each step's loss."""
+    if not isinstance(task, MixingTask):
+        return (task.loss for _ in steps)
+
+    def mix(step: int) -> Any:
+        return task.mix(np.random.default_rng([seed, step, ranks.rank(), 1]))
+
+    processes = mixing_processes(next(task.network.parameters()).device)
+    return (partial(task.loss_of, mixed) for mixed in ahead(mix, steps, processes))
+
+
 def _take_step(
-    task: Task, optimisers: Optimisers, rng: np.random.Generator, progress: float, rate: float
+    network: nn.Module,
+    batch_loss: _Loss,
+    optimisers: Optimisers,
+    rng: np.random.Generator,
+    progress: float,
+    rate: float,
 ) -> float | None:
     """Learn from one batch and return its loss. A gradient that is not finite changes nothing, and gives None."""
-    network = task.network
     torch.manual_seed(int(rng.integers(2**31)))
     network.train().zero_grad()
     buffers_before = [buffer.clone() for buffer in network.buffers()]
-    loss = task.loss(rng, progress)
+    loss = batch_loss(rng, progress)
     loss.backward()
     ranks.average_gradients(network)
     if nn.utils.clip_grad_norm_(network.parameters(), _LARGEST_GRADIENT).isfinite():

@@ -32,6 +32,14 @@ _STRETCHES = 3  # of a mixture, each of which counts as much in the loss
 
 
 @dataclass(frozen=True, kw_only=True)
+class _Mixed:
+    """The waveforms of a `_Batch`."""
+
+    audio: Tensor  # (batch, mixture | speech, channel, sample)
+    rivals: Mapping[int, Tensor]  # of the items that have one
+
+
+@dataclass(frozen=True, kw_only=True)
 class _Batch:
     """Spectra, each (batch, channel, freq, time). The speech is without its late reverberation."""
 
@@ -63,24 +71,28 @@ class MaskTask:
     def output_weights(self) -> Iterable[Tensor]:
         return self.network.get_submodule("output").parameters()
 
-    def loss(self, rng: np.random.Generator, progress: float) -> Tensor:
-        raise NotImplementedError
-
     def dev_score(self) -> str:
         scores = []
         for seed, channels in enumerate(ARRAY_SIZES):
-            microphone, beam = self._both_passes(self._draw(self.dev, np.random.default_rng(seed), channels))
+            mixed = self._mix(self.dev, np.random.default_rng(seed), channels)
+            microphone, beam = self._both_passes(self._analyse(mixed))
             scores.append([*_snr_before_and_after(microphone), *_snr_before_and_after(beam)])
         return "SNR {:.2f} dB; masked {:.2f}, beamformed {:.2f}, both {:.2f}".format(*np.mean(scores, 0))
 
-    def _draw(self, material: Mixing | Images, rng: np.random.Generator, channels: int) -> _Batch:
+    def _mix(self, material: Mixing | Images, rng: np.random.Generator, channels: int) -> _Mixed:
         mixtures = [material.draw(rng, _CROP, channels) for _ in range(self.batch)]
-        audio = torch.from_numpy(np.array([(mixture.audio, mixture.early) for mixture in mixtures]))
-        mixture, speech = stft(audio.to(self.device)).unbind(1)
+        rivals = {
+            index: torch.from_numpy(mixture.second.copy())
+            for index, mixture in enumerate(mixtures)
+            if mixture.second is not None and rng.random() < _SEPARATED
+        }
+        return _Mixed(audio=torch.from_numpy(np.array([(each.audio, each.early) for each in mixtures])), rivals=rivals)
+
+    def _analyse(self, mixed: _Mixed) -> _Batch:
+        mixture, speech = stft(mixed.audio.to(self.device)).unbind(1)
         rival = torch.zeros_like(speech)
-        for index, drawn in enumerate(mixtures):
-            if drawn.second is not None and rng.random() < _SEPARATED:
-                rival[index] = stft(torch.from_numpy(drawn.second).to(self.device))
+        if mixed.rivals:
+            rival[list(mixed.rivals)] = stft(torch.stack(list(mixed.rivals.values())).to(self.device))
         return _Batch(mixture=by_frequency(mixture), speech=speech, rival=rival)
 
     def _both_passes(self, batch: _Batch) -> tuple[Masking, Masking]:
@@ -110,8 +122,11 @@ def _share_of_frames(wanted: Tensor, rival: Tensor) -> Tensor:
 class BinaryMaskTask(MaskTask):
     """Learns the ideal binary masks of one microphone, as the paper does."""
 
-    def loss(self, rng: np.random.Generator, progress: float) -> Tensor:
-        batch = self._draw(self.material, rng, 1)
+    def mix(self, rng: np.random.Generator) -> _Mixed:
+        return self._mix(self.material, rng, 1)
+
+    def loss_of(self, mixed: _Mixed, rng: np.random.Generator, progress: float) -> Tensor:
+        batch = self._analyse(mixed)
         mixture, speech = batch.mixture[:, 0], batch.speech[:, 0]
         targets = torch.stack(binary_masks(speech, mixture - speech), 1)
         return functional.binary_cross_entropy(run_network(self.network, mixture), targets)
@@ -120,9 +135,11 @@ class BinaryMaskTask(MaskTask):
 class RatioMaskTask(MaskTask):
     """Learns ratio masks of one microphone and of the beam, so that as a post-filter it meets its own mistakes."""
 
-    def loss(self, rng: np.random.Generator, progress: float) -> Tensor:
-        channels = int(rng.choice(ARRAY_SIZES))
-        batch = self._draw(self.material, rng, channels)
+    def mix(self, rng: np.random.Generator) -> _Mixed:
+        return self._mix(self.material, rng, int(rng.choice(ARRAY_SIZES)))
+
+    def loss_of(self, mixed: _Mixed, rng: np.random.Generator, progress: float) -> Tensor:
+        batch = self._analyse(mixed)
         if rng.random() < _DEREVERBERATED:
             batch = replace(batch, mixture=_WPE(batch.mixture))
         passes = self._both_passes(batch)

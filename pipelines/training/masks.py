@@ -9,13 +9,13 @@ from ...errors import InputError
 from ..models.frontend import mask_network
 from .corpus import Split, read_split
 from .job import Job
-from .mask_tasks import ARRAY_SIZES, BinaryMaskTask, MaskTask, PluginMaskTask, RatioMaskTask
+from .mask_tasks import ARRAY_SIZES, BinaryMaskTask, PluginMaskTask, RatioMaskTask
 from .material import channel_count, images, mixing
 from .options import MixtureOptions, NetworkOptions, Steps
 from .run import Stage
 
 _STAGE = Stage("masks")
-_TASKS: dict[str, type[MaskTask]] = {"blstm": BinaryMaskTask, "unet": RatioMaskTask}
+_TASKS: dict[str, type[BinaryMaskTask | RatioMaskTask]] = {"blstm": BinaryMaskTask, "unet": RatioMaskTask}
 
 
 @checked

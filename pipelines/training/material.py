@@ -11,19 +11,20 @@ import numpy as np
 from ...checks import as_range
 from ...data.audio.files import AudioFile
 from ...data.audio.sources import has_images, open_recording, speech_of
-from ...data.simulation.mixture import Mixture, draw_recipe, render
+from ...data.simulation.mixture import VOICE_RIPPLE, Mixture, draw_recipe, render
 from ...data.simulation.noise import NoiseSource, change_speed
 from ...data.simulation.rooms import RoomBank
 from ...data.simulation.singing import sing
 from ...data.storage.clips import Clips
 from ...errors import InputError
+from ...frontend.parallel import in_parallel
 from ...records import RATE, Recording
 from ..batch.folder import input_files
 from ..progress import track
 from . import ranks
 from .corpus import DEV_UTTERANCES, Split
 from .job import Job
-from .options import MixtureOptions
+from .options import MixtureOptions, SpeechOptions
 
 log = logging.getLogger("beamscribe")
 _LEVELS = (-36, -16)  # dB full scale
@@ -58,10 +59,12 @@ class Mixing(Material):
     rooms: RoomBank
     snr: tuple[float, float]  # dB
     clean: float  # the share of mixtures with next to no noise
+    colour: float = VOICE_RIPPLE
 
     def mix(self, rng: np.random.Generator, dry: np.ndarray, channels: int) -> Mixture:
         """Put a clip in a random room, with random noise."""
-        return render(draw_recipe(rng, self.rooms, channels, self.snr, self.clean), dry, self.noises)
+        recipe = draw_recipe(rng, self.rooms, channels, self.snr, self.clean)
+        return render(replace(recipe, voice_ripple=self.colour), dry, self.noises)
 
     def draw(self, rng: np.random.Generator, samples: int, channels: int) -> Mixture:
         """Mix a stretch of one voice, or of two that take turns and may overlap."""
@@ -146,10 +149,11 @@ def mixing(job: Job, options: MixtureOptions, split: Split, channels: int) -> tu
         return prepare(split.training, options.rooms, seed=0), prepare(split.dev, DEV_UTTERANCES, seed=1)
 
 
-def transcribed(job: Job, options: MixtureOptions, split: Split) -> tuple[Material, Material]:
+def transcribed(job: Job, options: SpeechOptions, split: Split) -> tuple[Material, Material]:
     """Prepare the training and the dev set for a recogniser. Without --noise, arrays are taken as they are."""
     if job.noise is not None or channel_count(split.training[0]) == 1:
-        return mixing(job, options, split, channels=1)
+        training, dev = mixing(job, options, split, channels=1)
+        return replace(training, colour=options.colour), replace(dev, colour=options.colour)
     log.info("Training on every microphone as it was recorded. Add --noise to mix afresh instead.")
 
     def prepare(recordings: Sequence[Recording]) -> Material:
@@ -184,7 +188,8 @@ def _clips(cache: Path, recordings: Sequence[Recording], read: Callable[[Recordi
     """Decode the clips that `read` takes from each recording, unless the cache has them."""
 
     def decode() -> Iterable[np.ndarray]:
-        return (clip for recording in track(recordings, "Decoding") for clip in read(recording))
+        decoded = in_parallel(lambda recording: list(read(recording)), recordings)
+        return (clip for _, clips in zip(track(recordings, "Decoding"), decoded, strict=True) for clip in clips)
 
     files = [path for path in input_files(recordings) if os.path.exists(path)]
     manner = (read.__name__, [recording.span for recording in recordings])

@@ -127,3 +127,4 @@ class SpeechOptions(MixtureOptions, TextOptions):
     batch_seconds: Positive
     speeds: Speeds
     enhanced: Fraction
+    colour: NonNegative

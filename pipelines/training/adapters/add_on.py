@@ -19,6 +19,7 @@ from ..corpus import read_split
 from ..job import Job
 from ..material import transcribed
 from ..options import AcousticName, NetworkOptions, SpeechOptions, Steps
+from ..prefetch import ahead, mixing_processes
 from ..run import Stage
 
 Items = TypeVar("Items", list[Any], Tensor)
@@ -105,8 +106,10 @@ class VoiceBatches:
 
     def survey(self, count: int) -> Iterator[Surveyed]:
         """Yield the same `count` batches every time."""
-        for index in track(range(count), "Listening"):
-            batch = self.batches.draw(np.random.default_rng([1, index]))
+        indices = range(count)
+        processes = mixing_processes(self.batches.device)
+        mixed = ahead(lambda index: self.batches.mix(np.random.default_rng([1, index])), indices, processes)
+        for _, batch in zip(track(indices, "Listening"), map(self.batches.finish, mixed), strict=True):
             has_speech = torch.tensor([len(units) > 0 for units in batch.units])
             yield Surveyed(features=self.features(batch)[has_speech], voices=self.voices(batch)[has_speech])
 

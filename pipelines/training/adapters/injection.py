@@ -40,9 +40,12 @@ class InjectionTask:
     def output_weights(self) -> Iterable[Tensor]:
         return self.network.parameters()
 
-    def loss(self, rng: np.random.Generator, progress: float) -> Tensor:
+    def mix(self, rng: np.random.Generator) -> Batch:
+        return self.speech.batches.mix(rng)
+
+    def loss_of(self, mixed: Batch, rng: np.random.Generator, progress: float) -> Tensor:
         self.network.eval()
-        batch = self.speech.batches.draw(rng)
+        batch = self.speech.batches.finish(mixed)
         return self._loss(rng, batch, has_code=rng.random(len(batch.units)) > _WITHOUT_CODE)
 
     def dev_score(self) -> str:

@@ -78,3 +78,12 @@ def test_the_prior_is_wide_in_the_direction_in_which_speakers_differ(rng):
         return layer.prior_log_variances[:, -1].exp().sum()
 
     assert offset_variance(1) > 10 * offset_variance(0)
+
+
+def test_an_acoustic_model_that_learns_with_dcodes_comes_with_its_own_add_on(train_add_on, scene):
+    train_add_on("acoustic", "train.steps=2 train.warmup=1 train.init=wrbn train.dcode=wrbn train.rate=0.0001")
+    shipped, _ = checkpoint.load(checkpoint.ASSETS / "dcode-wrbn.safetensors", "dcode")
+    trained, _ = checkpoint.load(Path("run"), "dcode")
+    assert {name for name in shipped if (shipped[name] != trained[name]).any()} == {"injection.output"}
+    plain = acoustic_score(scene, "backend.model=run")
+    assert acoustic_score(scene, "backend.model=run", "adapt=dcode", "adapt.model=run") != plain

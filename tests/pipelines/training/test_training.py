@@ -33,26 +33,35 @@ def usage(lines):
 def test_a_killed_run_resumes_to_the_same_weights(cli, train, quick, corpus, tiny_unet, no_dev_score, monkeypatch):
     command = ["masks", *corpus, *quick, *tiny_unet, "-o"]
     train(*command, "whole")
-    loss = RatioMaskTask.loss
+    loss = RatioMaskTask.loss_of
 
-    def killed_half_way(task, rng, progress):
+    def killed_half_way(task, mixed, rng, progress):
         if progress >= 0.5:
             raise KeyboardInterrupt
-        return loss(task, rng, progress)
+        return loss(task, mixed, rng, progress)
 
     with monkeypatch.context() as patch:
-        patch.setattr(RatioMaskTask, "loss", killed_half_way)
+        patch.setattr(RatioMaskTask, "loss_of", killed_half_way)
         assert cli("train", *command, "parts")[0] == 130
     assert "Resuming after step 2." in train(*command, "parts")
     assert Path("parts/masks.safetensors").read_bytes() == Path("whole/masks.safetensors").read_bytes()
+
+
+@pytest.mark.filterwarnings("ignore:.*(worker processes|fork)")
+def test_batches_that_are_mixed_ahead_give_the_same_weights(train, quick, corpus, tiny_unet, no_dev_score, monkeypatch):
+    command = ["masks", *corpus, *quick, *tiny_unet, "-o"]
+    train(*command, "here")
+    monkeypatch.setattr("beamscribe.pipelines.training.loop.mixing_processes", lambda device: 2)
+    train(*command, "ahead")
+    assert Path("ahead/masks.safetensors").read_bytes() == Path("here/masks.safetensors").read_bytes()
 
 
 def test_a_step_whose_gradient_is_not_finite_changes_nothing(train, corpus, tiny_unet, no_dev_score, monkeypatch):
     command = ["masks", *corpus, *tiny_unet, "-o", "run"]
     train(*command, "train.steps=1")
     before = weights("run")
-    loss = RatioMaskTask.loss
-    monkeypatch.setattr(RatioMaskTask, "loss", lambda *arguments: torch.nan * loss(*arguments))
+    loss = RatioMaskTask.loss_of
+    monkeypatch.setattr(RatioMaskTask, "loss_of", lambda *arguments: torch.nan * loss(*arguments))
     assert "Step 2 skipped: its gradient is not finite." in train(*command, "train.steps=2")
     np.testing.assert_equal(weights("run"), before)
 
