@@ -2,7 +2,7 @@
 architecture: feedforward
 units: phones
 time_stride: 3
-reach: 15  # frames to each side
-dense: 448
+reach: 5  # frames to each side
+dense: 704
 layers: 6
 dropout: 0.1
