@@ -238,3 +238,11 @@ def _carry_forwards(lstm: nn.Module, windows: Tensor, chunk: int, state: LstmSta
     at_chunk_ends = tuple(torch.stack(part, 2).flatten(1, 2) for part in zip(*states, strict=True))
     ahead = lstm(windows[:, :, chunk:].flatten(0, 1), at_chunk_ends)[0]
     return torch.cat([main, ahead.unflatten(0, main.shape[:2])], 2), states[-1]
+
+
+def every_nth(planes: Tensor, stride: tuple[int, int]) -> Tensor:
+    """Take the places of (batch, channel, time, band) that a strided 1x1 convolution would read, with channels last.
+
+    oneDNN's own strided 1x1 convolution corrupts memory in its backward pass if there are few channels.
+    """
+    return planes.permute(0, 2, 3, 1)[:, :: stride[0], :: stride[1]].contiguous().permute(0, 3, 1, 2)

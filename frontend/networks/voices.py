@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from ...checks import Count, Rule, checked, list_of, whole
 from ..stft import power, stft
+from .layers import every_nth
 
 FFT_SIZE = 512
 FFT_HOP = 256
@@ -88,11 +89,12 @@ class _ResidualBlock(nn.Module):
         self.first = _convolution(inputs, outputs, kernel, stride)
         self.second = _convolution(outputs, outputs, kernel)
         keeps_shape = inputs == outputs and stride == (1, 1)
-        self.shortcut = nn.Identity() if keeps_shape else _convolution(inputs, outputs, (1, 1), stride)
+        self.shortcut = nn.Identity() if keeps_shape else _convolution(inputs, outputs, (1, 1))
+        self.stride = stride
 
     def forward(self, planes: Tensor) -> Tensor:
         residual = self.second(self.first(planes).relu_())
-        return residual.add_(self.shortcut(planes)).relu_()
+        return residual.add_(self.shortcut(every_nth(planes, self.stride))).relu_()
 
 
 @checked

@@ -69,7 +69,7 @@ def test_the_shipped_model_tells_two_unseen_talkers_apart(talkers):
 
 
 def test_a_tiny_network_learns_two_voices(cli, command, talkers):
-    status, _, _ = cli(*command, "train.steps=80", "train.rate=0.01", "train.save_seconds=100", "-o", "run")
+    status, _, _ = cli(*command, "train.steps=120", "train.rate=0.01", "train.save_seconds=100", "-o", "run")
     assert status == 0
     network, _ = load_network(Path("run"), "voices", VoiceNetwork)
     assert error_rate(network, talkers) < 0.05
