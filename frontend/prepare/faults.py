@@ -5,7 +5,7 @@ whether a channel stops agreeing with the others, and each judges only the chann
 """
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,7 +15,7 @@ from torch import Tensor
 from ..diarisation.vad import SpeechDetector
 from ..spatial.covariance import hermitian_product
 from ..spatial.pooling import median
-from ..stft import SIZE, power, stft
+from ..stft import HOP, SIZE, power, stft
 
 FRAME_HOP = SIZE // 2
 """Samples between the frames in which channels are compared."""
@@ -90,15 +90,31 @@ def find_faults(channels: Channels, detector: SpeechDetector) -> list[Fault]:
     for reason, test in tests.items():
         found = dict(test(trusted)) if len(kept) > 1 else {}
         if found and len(kept) == 2 and reason in ("dropout", "crackle"):
-            # That one of two falls quiet looks just as if the other turned loud.
-            speech = detector.by_channel(trusted.waveform).mean(1)
-            if len(found) == 2 or speech.max() > 1.4 * speech.min():
-                found.pop(int(speech.argmax()), None)
+            found.pop(_better_of_two(trusted, found, reason, detector), None)
         if 0 < len(found) < len(kept):
             faults += [_fault(kept[index], reason, frames, samples) for index, frames in found.items()]
             kept = [channel for index, channel in enumerate(kept) if index not in found]
             trusted = channels.select(kept)
     return faults
+
+
+def _better_of_two(
+    channels: Channels, found: Mapping[int, Tensor | None], reason: str, detector: SpeechDetector
+) -> int:
+    """Return the channel that has clearly more speech, or -1.
+
+    That one of two falls quiet looks just as if the other turned loud.
+    """
+    probability = detector.by_channel(channels.waveform)
+    speech = probability.mean(1)
+    if len(found) == 2:
+        return int(speech.argmax())
+    ((suspect, frames),) = found.items()
+    if reason == "dropout" and frames is not None:
+        heard_meanwhile = probability[1 - suspect, :: FRAME_HOP // HOP][: len(frames)]
+        if heard_meanwhile[frames[: len(heard_meanwhile)]].mean() > detector.threshold:
+            return 1 - suspect
+    return int(speech.argmax()) if speech.max() > 1.4 * speech.min() else -1
 
 
 def against_the_others(values: Tensor, channel: int) -> Tensor:
