@@ -30,8 +30,9 @@ log = logging.getLogger("beamscribe")
 _LEVELS = (-36, -16)  # dB full scale
 _SPEEDS = (0.85, 1.18)
 _HIGH_SPEEDS = (1.18, 1.9)  # up to eleven semitones
-_HIGH_VOICES = 0.07  # this and the next two are shares of the mixtures
+_HIGH_VOICES = 0.07  # this and the next three are shares of the mixtures
 _SUNG = 0.04
+_GAIN_JUMPS = 0.08
 _TWO_TALKERS = 0.25
 _FARTHEST_LEVELS = 30  # dB between two talkers
 
@@ -67,7 +68,15 @@ class Mixing(Material):
         return render(replace(recipe, voice_ripple=self.colour), dry, self.noises)
 
     def draw(self, rng: np.random.Generator, samples: int, channels: int) -> Mixture:
-        """Mix a stretch of one voice, or of two that take turns and may overlap."""
+        """Mix a stretch of speech. In some, the recorder's gain jumps, so that a jump in level is no sign of speech."""
+        mixture = self._talkers(rng, samples, channels)
+        if rng.random() >= _GAIN_JUMPS:
+            return mixture
+        gain = 10 ** (-rng.uniform(6, 40) / 20 * _turns(rng, samples)[0])
+        return Mixture(**{name: image if image is None else image * gain for name, image in vars(mixture).items()})
+
+    def _talkers(self, rng: np.random.Generator, samples: int, channels: int) -> Mixture:
+        """Mix one voice, or two that take turns and may overlap."""
         first = self._voice(rng, samples)
         if rng.random() >= _TWO_TALKERS:
             return self.mix(rng, first, channels)
