@@ -1,6 +1,7 @@
 """The LSTM language model."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -56,12 +57,68 @@ class LstmLm(nn.Module):
         targets = padded[:, 1:]
         real = targets >= 0
         with mixed_precision(padded.device):
-            inputs = functional.embedding(padded[:, :-1].clamp_min(0), self.output.weight) * _INPUT_SCALE
-            states, _ = self.lstm(self.dropout(inputs))
+            states, _ = self.lstm(self.dropout(self._embed(padded[:, :-1].clamp_min(0))))
             hidden = self.projection(self.dropout(states[real]))
             parts = zip(hidden.split(_ROWS), targets[real].split(_ROWS), strict=True)
             scores = [-functional.cross_entropy(self.output(rows), wanted, reduction="none") for rows, wanted in parts]
         return torch.zeros(real.shape, device=padded.device).masked_scatter(real, torch.cat(scores).float())
+
+    def score_alternatives(self, sentences: Sequence[Sequence[int]]) -> list[np.ndarray]:
+        """Score the tokens as `forward` does without dropout, computing once each prefix that sentences share."""
+        device = self.output.weight.device
+        tree = _PrefixTree.of([sentence[:-1] for sentence in sentences])
+        parents = torch.tensor(tree.parents, device=device).split(tree.widths)
+        rows = torch.tensor([row for path in tree.paths for row in path], device=device)
+        targets = torch.tensor([token for sentence in sentences for token in sentence[1:]], device=device)
+        with mixed_precision(device):
+            x = self._embed(torch.tensor(tree.tokens, device=device))
+            for weights in self.lstm.all_weights:
+                x = _run_on_tree(weights, x.split(tree.widths), parents)
+            hidden = self.projection(x)
+            scores = torch.empty(len(rows), device=device)
+            for first in range(0, len(hidden), _ROWS):
+                log_probs = self.output(hidden[first : first + _ROWS]).float().log_softmax(1)
+                inside = (rows >= first) & (rows < first + _ROWS)
+                scores[inside] = log_probs[rows[inside] - first, targets[inside]]
+        return np.split(scores.numpy(force=True), np.cumsum([len(path) for path in tree.paths])[:-1])
+
+    def _embed(self, tokens: Tensor) -> Tensor:
+        return functional.embedding(tokens, self.output.weight) * _INPUT_SCALE
+
+
+@dataclass(frozen=True, kw_only=True)
+class _PrefixTree:
+    """The different prefixes of some sentences, numbered from the shortest to the longest."""
+
+    tokens: list[int]  # the last of each prefix
+    parents: list[int]  # of each prefix: its place among those that are one token shorter
+    widths: list[int]  # the number of prefixes of each length
+    paths: list[list[int]]  # the prefixes of each sentence
+
+    @classmethod
+    def of(cls, sentences: Sequence[Sequence[int]]) -> "_PrefixTree":
+        tree = cls(tokens=[], parents=[], widths=[], paths=[[] for _ in sentences])
+        places = [0] * len(sentences)
+        for depth in range(max(map(len, sentences))):
+            level: dict[tuple[int, int], int] = {}
+            for index, sentence in enumerate(sentences):
+                if depth < len(sentence):
+                    places[index] = level.setdefault((places[index], sentence[depth]), len(level))
+                    tree.paths[index].append(len(tree.tokens) + places[index])
+            tree.parents.extend(parent for parent, _ in level)
+            tree.tokens.extend(token for _, token in level)
+            tree.widths.append(len(level))
+        return tree
+
+
+def _run_on_tree(weights: Sequence[Tensor], levels: Sequence[Tensor], parents: Sequence[Tensor]) -> Tensor:
+    """Run one LSTM layer down a tree, each node from its parent's state, and return every node's output."""
+    hidden = cell = levels[0].new_zeros(1, weights[1].shape[1])
+    outputs = []
+    for inputs, rows in zip(levels, parents, strict=True):
+        hidden, cell = torch.lstm_cell(inputs, (hidden[rows], cell[rows]), *weights)
+        outputs.append(hidden)
+    return torch.cat(outputs)
 
 
 class LstmScorer:
@@ -85,8 +142,8 @@ class LstmScorer:
     @torch.no_grad()
     def log_probs(self, sentences: Sequence[Sequence[str]]) -> list[np.ndarray]:
         """Return each sentence's log-probabilities: of each word, and of its end."""
-        scores = self.model([self.model.encode(words) for words in sentences]).cpu().numpy()
+        scores = self.model.score_alternatives([self.model.encode(words) for words in sentences])
         return [
-            row[: len(words) + 1] + np.array([*(self._within_class.get(word, 0) for word in words), 0])
+            row + np.array([*(self._within_class.get(word, 0) for word in words), 0])
             for row, words in zip(scores, sentences, strict=True)
         ]

@@ -47,3 +47,9 @@ def test_no_share_keeps_the_order_and_a_whole_one_is_the_lstms(model):
     assert kept[0].text == "A"
     assert best.text == "DOG"
     assert best.scores["total"] == pytest.approx(-7 + 2 * best.scores["lstm"] + 3)
+
+
+def test_sentences_that_share_their_beginnings_score_as_in_training(model, rng):
+    sentences = [[0, *rng.integers(17, 20, rng.integers(12)), 0] for _ in range(150)]
+    for shared, padded in zip(model.score_alternatives(sentences), model(sentences).detach(), strict=True):
+        np.testing.assert_allclose(shared, padded[padded != 0], atol=1e-5)
