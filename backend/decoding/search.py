@@ -42,11 +42,20 @@ class Search:
     """Ranks word sequences by acoustic + lm_weight * ngram + word_bonus * words.
 
     The acoustic score is that of the best alignment. `beam` and `max_tokens` limit what survives each frame.
+    `blank_penalty` lowers the blank's log-odds in every frame: a CTC model that is unsure of a unit tends to emit none.
     """
 
     def __init__(
-        self, lexicon: Lexicon, ngram: Ngram, lm_weight: float, word_bonus: float, beam: float, max_tokens: int
+        self,
+        lexicon: Lexicon,
+        ngram: Ngram,
+        lm_weight: float,
+        word_bonus: float,
+        beam: float,
+        max_tokens: int,
+        blank_penalty: float = 0.0,
     ) -> None:
+        self.blank_penalty = blank_penalty
         self.lexicon = lexicon
         self.ngram = ngram
         self.settings = kernel.Settings(float(lm_weight), float(word_bonus), float(beam), int(max_tokens))
@@ -69,7 +78,7 @@ class Search:
         if log_probs.shape[1] <= self.tree["unit"].max() or np.isnan(log_probs).any():
             raise ValueError("Emissions need a log-probability for every unit of the lexicon.")
         tokens, links, used = kernel.advance(
-            log_probs,
+            _with_rarer_blank(log_probs, self.blank_penalty),
             beam.frames,
             beam.tokens,
             beam.links,
@@ -137,3 +146,13 @@ class Search:
             words.append(Word(self.ngram.vocabulary[word], round(start, 3), round(end, 3), round(math.exp(fit), 3)))
             next_start = start
         return tuple(reversed(words))
+
+
+def _with_rarer_blank(log_probs: np.ndarray, penalty: float) -> np.ndarray:
+    """Lower the blank's log-odds in normalised (time, unit) log-probabilities, and keep them normalised."""
+    if not penalty:
+        return log_probs
+    blank = np.exp(log_probs[:, :1])
+    lowered = log_probs - np.log1p(blank * math.expm1(-penalty))
+    lowered[:, 0] -= penalty
+    return lowered

@@ -6,6 +6,8 @@ defaults:
 backend:
   _target_: beamscribe.pipelines.models.wrbn.load_wrbn
   model: wrbn  # or a file or folder from `beamscribe train acoustic`
+lm:
+  blank_penalty: 1.25
 recogniser:
   name: wrbn
   uses: [lm, bn, adapt, streams]

@@ -5,5 +5,7 @@ lstm: null        # a file or folder from `beamscribe train lm`; null is the one
 lstm_share: null  # of the language score, from 0 to 1; null is what its training found best
 lm_weight: 1.1
 word_bonus: 0.0
-search_weight: 0.8
-search_bonus: 0.5
+search_weight: 1.0
+search_bonus: -0.25
+candidates: 30
+beam: 12.0

@@ -32,6 +32,7 @@ class DecoderSettings:
     candidates: Count
     beam: Positive
     max_tokens: Count
+    blank_penalty: Annotated[float, number(0, 10)] = 0.0
     lstm: OptionalText = None
     lstm_share: Annotated[float | None, number(0, 1).or_null()] = None
 
@@ -46,7 +47,15 @@ def build_decoder(lm: Node, units: str | Callable[[Sequence[str]], Lexicon], dev
         lexicon = units(ngram.vocabulary)
     else:
         lexicon = lexicon_for(ngram.vocabulary, units, stored_lexicons.get(units), added_words)
-    search = Search(lexicon, ngram, settings.search_weight, settings.search_bonus, settings.beam, settings.max_tokens)
+    search = Search(
+        lexicon,
+        ngram,
+        settings.search_weight,
+        settings.search_bonus,
+        settings.beam,
+        settings.max_tokens,
+        settings.blank_penalty,
+    )
     scorer = None
     share = 0.0
     if settings.lstm:

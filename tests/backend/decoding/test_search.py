@@ -59,3 +59,12 @@ def test_advancing_in_parts_equals_one_pass(rng):
         searcher.finish(beam)
     assert searcher.finish(beam, 20) == searcher(Emissions(log_probs=log_probs, frame_period=0.03), 20)
     assert len({hypothesis.text for hypothesis in searcher.finish(beam, 20)}) == 20
+
+
+def test_a_penalty_on_blanks_is_a_change_of_their_odds():
+    lexicon = Lexicon.of(ENTRIES[:1])
+    emissions = Emissions(log_probs=np.log([[0.6, 0.4]]), frame_period=1)
+    assert Search(lexicon, NGRAM, 0, 0, 20, 20)(emissions)[0].text == ""
+    found = Search(lexicon, NGRAM, 0, 0, 20, 20, blank_penalty=np.log(6))(emissions, 2)
+    assert [hypothesis.text for hypothesis in found] == ["A", ""]
+    assert [np.exp(hypothesis.scores["acoustic"]) for hypothesis in found] == pytest.approx([0.8, 0.2])
