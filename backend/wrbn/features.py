@@ -13,16 +13,26 @@ STREAMS = 9
 STREAM_EDGES = (224, 478, 796, 1222, 1812, 2647, 3838, 5545)  # Hz: nine equal steps of 6 asinh(f / 600)
 LOWEST_FREQUENCY = 50  # Hz
 HIGHEST_FREQUENCY = 7200  # Hz. Coded and resampled speech is unreliable above that.
+_MEL_CORNER = 700  # Hz
 _WINDOW = 400
 _FFT_SIZE = 512
 _FLOOR = 1e-6  # about what white noise at -80 dB full scale gives
 
 
+def mel_scale(hertz: Tensor) -> Tensor:
+    """Convert to the HTK mel scale, but for its constant factor."""
+    return torch.log1p(hertz / _MEL_CORNER)
+
+
+def band_centres() -> Tensor:
+    """Return the frequency of each mel band, in Hz."""
+    low, high = mel_scale(torch.tensor([LOWEST_FREQUENCY, HIGHEST_FREQUENCY])).tolist()
+    return _MEL_CORNER * torch.expm1(torch.linspace(low, high, BANDS + 2)[1:-1])
+
+
 def band_streams() -> Tensor:
     """Say which of the nine sub-band streams holds each mel band's centre."""
-    low, high = torch.log1p(torch.tensor([LOWEST_FREQUENCY, HIGHEST_FREQUENCY]) / 700).tolist()
-    centres = 700 * torch.expm1(torch.linspace(low, high, BANDS + 2)[1:-1])
-    return torch.bucketize(centres, torch.tensor(STREAM_EDGES))
+    return torch.bucketize(band_centres(), torch.tensor(STREAM_EDGES))
 
 
 def dct_basis(count: int) -> Tensor:

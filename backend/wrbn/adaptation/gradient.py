@@ -13,8 +13,8 @@ from torch.nn import functional
 from ....checks import Count, Fraction, NonNegative, Positive, checked
 from ....records import RATE, Hypothesis
 from ..conditioning import Conditioning
-from ..features import BANDS
 from .session import Conditioned
+from .warp import find_warp, warp_matrix
 
 Labelled = tuple[Tensor, Sequence[int]]
 """Log-mel features, (1, time, band), and the units that were recognised in them."""
@@ -40,14 +40,18 @@ class TwoPass(Conditioned):
     least_confidence: Fraction
     fits: ClassVar[bool] = True
 
-    def first_pass(self, waveforms: Sequence[Tensor]) -> list[Labelled]:
+    def long_enough(self, waveforms: Sequence[Tensor]) -> bool:
+        """Say whether there is enough speech to learn from."""
+        return sum(map(len, waveforms)) >= max(self.least_seconds * RATE, 1)
+
+    def first_pass(self, waveforms: Sequence[Tensor], transform: Tensor | None = None) -> list[Labelled]:
         """Return the utterances that are recognised with confidence, or none if together they are too short."""
-        least_samples = self.least_seconds * RATE
-        if sum(map(len, waveforms)) < least_samples:
+        if not self.long_enough(waveforms):
             return []
-        recognised = [(waveform, self.recogniser(waveform)[0]) for waveform in waveforms]
+        conditioning = Conditioning(transform=transform)
+        recognised = [(waveform, self.decode(waveform, conditioning, 1)[0]) for waveform in waveforms]
         confident = [(waveform, hypothesis) for waveform, hypothesis in recognised if self._trusts(hypothesis)]
-        if sum(len(waveform) for waveform, _ in confident) < least_samples:
+        if not self.long_enough([waveform for waveform, _ in confident]):
             return []
         log_mel = self.recogniser.network.log_mel
         return [(log_mel(waveform[None]), hypothesis.units) for waveform, hypothesis in confident]
@@ -91,12 +95,14 @@ class InputTransform(Descent):
     """Learns one 80 x 80 matrix per speaker, which mixes the mel bands (Heymann et al.)."""
 
     def fit(self, waveforms: Sequence[Tensor]) -> Conditioning:
-        """Learn the matrix, starting from the identity."""
-        utterances = self.first_pass(waveforms)
+        """Learn the matrix. It starts from the best warp of the frequencies, which is too far for a gradient to see."""
+        if not self.long_enough(waveforms):
+            return Conditioning()
+        warp = warp_matrix(find_warp(self.recogniser, waveforms)).to(waveforms[0])
+        utterances = self.first_pass(waveforms, warp)
         if not utterances:
             return Conditioning()
-        identity = torch.eye(BANDS, device=waveforms[0].device)
-        return self.condition(self.descend(utterances, identity, self.condition))
+        return self.condition(self.descend(utterances, warp, self.condition))
 
     @staticmethod
     def condition(transform: Tensor) -> Conditioning:

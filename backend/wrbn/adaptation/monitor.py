@@ -23,6 +23,15 @@ def emitted(log_probs: Tensor) -> Tensor:
     return log_probs[log_probs[:, 0].exp() < 0.5]
 
 
+def entropy_per_token(log_probs: Tensor) -> Tensor:
+    """Divide the entropy of all frames of (time, unit) by the expected number that are not blank.
+
+    The blank counts as an outcome, so doubt about whether anything was said adds to it, and saying less does not help.
+    """
+    posteriors = log_probs.exp()
+    return torch.special.entr(posteriors).sum() / posteriors[:, 1:].sum().clamp_min(1e-6)
+
+
 def m_measure(posteriors: Tensor) -> Tensor:
     """Compute the mean symmetric divergence of posteriors up to five tokens apart. Noise makes them alike."""
     logs = posteriors.log()
@@ -54,11 +63,12 @@ class Autoencoder(nn.Module):
         x = 1 - log_probs.clamp_min(_FLOOR) / _FLOOR
         return (self.output(self.layers(x)) - x).square().mean()
 
-    def measures(self, tokens: Tensor) -> Tensor:
-        """Compute the MEASURES of what was `emitted`, in standard deviations; higher is better."""
+    def measures(self, log_probs: Tensor) -> Tensor:
+        """Compute the MEASURES of (time, unit), in standard deviations; higher is better."""
+        tokens = emitted(log_probs)
         posteriors = tokens[:, 1:].softmax(-1).clamp_min(1e-5)
-        entropy = -(posteriors * posteriors.log()).sum(1).mean()
-        return torch.stack([m_measure(posteriors), -self(tokens), -entropy]).nan_to_num(0) / self.deviations
+        measures = [m_measure(posteriors), -self(tokens), -entropy_per_token(log_probs)]
+        return torch.stack(measures).nan_to_num(0) / self.deviations
 
 
 def tree_search(score: Callable[[list[frozenset[int]]], Sequence[float]], margin: float) -> frozenset[int]:
@@ -106,15 +116,14 @@ class Monitor:
         def score(subsets: list[frozenset[int]]) -> list[float]:
             masked = replace(conditioning, band_mask=band_mask(subsets).to(features))
             log_probs, _ = self.recogniser.run(features.expand(len(subsets), -1, -1), masked)
-            emissions = [emitted(item) for item in log_probs]
-            token_counts.extend(map(len, emissions))
-            return [self._quality(tokens, token_counts[0]) for tokens in emissions]
+            token_counts.extend(len(emitted(item)) for item in log_probs)
+            return [self._quality(item, token_counts[0]) for item in log_probs]
 
         return band_mask([tree_search(score, self.margin)]).to(features)
 
-    def _quality(self, tokens: Tensor, count_with_all_streams: int) -> float:
+    def _quality(self, log_probs: Tensor, count_with_all_streams: int) -> float:
         # A subset can look sure of itself by saying next to nothing.
-        if count_with_all_streams <= _LAGS or 2 * len(tokens) < count_with_all_streams:
+        if count_with_all_streams <= _LAGS or 2 * len(emitted(log_probs)) < count_with_all_streams:
             return -torch.inf
         chosen = [MEASURES.index(name) for name in self.measures]
-        return float(self.model.measures(tokens)[chosen].mean())
+        return float(self.model.measures(log_probs)[chosen].mean())

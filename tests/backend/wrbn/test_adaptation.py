@@ -18,7 +18,9 @@ from beamscribe.backend.wrbn.adaptation.gaussians import (
 )
 from beamscribe.backend.wrbn.adaptation.gmm import Mixtures
 from beamscribe.backend.wrbn.adaptation.ivector import Ivectors
-from beamscribe.backend.wrbn.adaptation.monitor import m_measure, tree_search
+from beamscribe.backend.wrbn.adaptation.monitor import entropy_per_token, m_measure, tree_search
+from beamscribe.backend.wrbn.adaptation.warp import valley, warp_matrix
+from beamscribe.backend.wrbn.features import LogMel
 from beamscribe.backend.wrbn.network import Wrbn
 from beamscribe.frontend.networks.layers import ForwardOptions
 
@@ -144,6 +146,31 @@ def test_the_m_measure_of_constant_and_of_alternating_posteriors():
     assert m_measure(posteriors[[0] * 9]) == 0
     assert m_measure(posteriors[:0]) == 0
     assert m_measure(posteriors) == pytest.approx(1.6 * np.log(9))
+
+
+def test_entropy_per_token_ignores_silence_and_counts_doubt_about_blanks():
+    either_token = [0, 0.5, 0.5]
+    token_or_blank = [0.5, 0.5, 0]
+    silence = [[1, 0, 0]] * 9
+    assert entropy_per_token(torch.tensor([either_token, *silence]).log()) == pytest.approx(np.log(2))
+    assert entropy_per_token(torch.tensor([token_or_blank, *silence]).log()) == pytest.approx(2 * np.log(2))
+
+
+def test_a_warp_moves_a_tone_back_to_its_band(rng):
+    log_mel = LogMel()
+    phase = 2 * np.pi * torch.arange(1600) / 16000
+    for hertz, factor in rng.uniform([300, 0.65], [4000, 1.6], (30, 2)):
+        original, raised = (log_mel(torch.sin(phase * hertz * scale))[5] for scale in (1, factor))
+        assert abs((warp_matrix(factor) @ raised).argmax() - original.argmax()) <= 1
+        assert_close(warp_matrix(factor).sum(1), torch.ones(80))
+    assert_close(warp_matrix(1), torch.eye(80), atol=1e-4, rtol=0)
+
+
+def test_the_valley_of_a_parabola_is_found_within_the_limits(rng):
+    for lowest in rng.uniform(-5.4, 5.4, 30):
+        assert valley(lambda steps, lowest=lowest: (steps - lowest) ** 2, 6) == pytest.approx(lowest)
+    assert valley(lambda steps: steps, 6) == -6
+    assert valley(lambda steps: 1, 6) == valley(lambda steps: np.nan, 6) == 0
 
 
 def test_the_tree_search_finds_the_best_of_an_additive_score(rng):

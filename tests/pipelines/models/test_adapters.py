@@ -8,9 +8,10 @@ import beamscribe
 from beamscribe import ConfigError
 from beamscribe.backend.metrics.wer import count_errors
 from beamscribe.backend.wrbn.adaptation.gradient import ctc_loss
-from beamscribe.backend.wrbn.adaptation.monitor import band_mask, emitted
+from beamscribe.backend.wrbn.adaptation.monitor import band_mask
 from beamscribe.backend.wrbn.conditioning import Conditioning
 from beamscribe.backend.wrbn.features import STREAM_EDGES
+from beamscribe.data.simulation.noise import change_speed
 from beamscribe.frontend.level import rms_normalised
 
 TWO_PASS = ["transform", "speaker_code", "cmllr"]
@@ -99,6 +100,14 @@ def test_a_planted_band_mixing_is_partly_undone_and_no_weight_moves(speech):
     assert all(map(torch.equal, weights, recogniser.network.state_dict().values()))
 
 
+@pytest.mark.parametrize("speed", [0.62, 1.6])
+def test_the_transform_brings_back_a_voice_far_from_any_in_training(wrbn, voice, speech, speed):
+    changed = rms_normalised(torch.from_numpy(change_speed(voice, speed)))
+    (adapted,) = adapt_and_decode(load_adapter("adapt=transform", "adapt.least_seconds=1"), changed)
+    text = wrbn(speech)[0].text
+    assert count_errors(text, adapted.text).total < 0.7 * count_errors(text, wrbn(changed)[0].text).total
+
+
 def test_the_monitor_hides_a_spoiled_band(wrbn, speech, spoiled):
     monitored = load_wrbn("streams=monitor")
     mask = monitored.choose_bands(monitored.network.log_mel(spoiled[None]), Conditioning())
@@ -123,7 +132,7 @@ def test_every_measure_prefers_all_bands_of_good_speech_to_a_few(speech):
     features = monitor.recogniser.network.log_mel(speech[None]).expand(2, -1, -1)
     with torch.no_grad():
         log_probs, _ = monitor.recogniser.run(features, Conditioning(band_mask=masks))
-    with_all, with_few = (monitor.model.measures(emitted(item)) for item in log_probs)
+    with_all, with_few = (monitor.model.measures(item) for item in log_probs)
     assert (with_all > with_few).tolist() == [True] * 3
 
 
