@@ -1,9 +1,9 @@
-"""What limits adaptation to a speaker: it is fitted on every other utterance of theirs, and tested on the rest.
+"""What limits adaptation on the mismatch: a fit is made on every other utterance of a speaker, and tested on the rest.
 
-    python benchmarks/headroom.py CORPUS [--set dt05] [key=value ...]
+    python benchmarks/headroom.py UNSEEN [--set et05] [key=value ...]
 
-The true words show what wrong labels cost, and a planted mismatch whether the method can learn at all. Free shifts
-after every normalisation layer can do all that a speaker's code can.
+UNSEEN is what unseen.py makes. The true words show what wrong labels cost. Free shifts after every normalisation layer
+can express all that a speaker's code can. No rescoring can beat the best of its list.
 """
 
 import argparse
@@ -11,17 +11,15 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
-from mismatches import faster
-from recognition import Scored, enhanced, heading, row
+from mismatches import unseen
+from recognition import Scored, heading, row
 
 import beamscribe
 from beamscribe.backend.decoding.lexicon import PHONES, pronounce, ways_to_say
 from beamscribe.backend.metrics.wer import count_errors
 from beamscribe.backend.wrbn.adaptation.codes import injected_layers
+from beamscribe.backend.wrbn.adaptation.warp import find_warp, warp_matrix
 from beamscribe.backend.wrbn.conditioning import Conditioning
-from beamscribe.backend.wrbn.features import BANDS
-from beamscribe.data.corpora.chime4 import CorpusSelection
-from beamscribe.data.corpora.reader import read_corpus
 from beamscribe.data.storage.lm_files import CMUDICT, read_dictionary
 from beamscribe.pipelines.training.joint import as_spoken
 
@@ -38,12 +36,12 @@ class Fits:
     def nothing(self, pairs):
         return Conditioning()
 
-    def matrix_on_own_words(self, pairs):
-        return self.adapter.fit([waveform for _, waveform in pairs])
+    def warp(self, pairs):
+        return Conditioning(transform=warp_matrix(find_warp(self.recogniser, [waveform for _, waveform in pairs])))
 
     def matrix_on_true_words(self, pairs):
         condition = self.adapter.condition
-        return condition(self.adapter.descend(self._truly_labelled(pairs), torch.eye(BANDS), condition))
+        return condition(self.adapter.descend(self._truly_labelled(pairs), self.warp(pairs).transform, condition))
 
     def shifts_on_true_words(self, pairs):
         layers = injected_layers(self.recogniser.network)
@@ -64,40 +62,42 @@ class Fits:
         return labelled
 
 
-def score(adapter, fit, utterances):
-    """Fit on every other utterance of each speaker, and score the rest."""
+def decode_held_out(adapter, fit, utterances, best=1):
+    """Fit on every other utterance of each speaker, and return the errors of each hypothesis for the rest."""
     errors = []
     for speaker in sorted({recording.speaker for recording, _ in utterances}):
         pairs = [(recording, waveform) for recording, (waveform,) in utterances if recording.speaker == speaker]
         conditioning = fit(pairs[::2])
         for recording, waveform in pairs[1::2]:
-            errors.append(count_errors(recording.text, adapter.decode(waveform, conditioning, 1)[0].text))
-    return Scored(errors=errors)
+            hypotheses = adapter.decode(waveform, conditioning, best)
+            errors.append([count_errors(recording.text, hypothesis.text) for hypothesis in hypotheses])
+    return errors
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("--set", default="dt05")
+    parser.add_argument("unseen", type=Path)
+    parser.add_argument("--set", default="et05")
     parser.add_argument("settings", nargs="*")
     arguments = parser.parse_intermixed_args()
-    recordings = read_corpus(arguments.corpus, CorpusSelection(track="6ch", subset=arguments.set))
-    utterances = [(recording, [torch.cat(parts)]) for recording, parts in enhanced(recordings, "track=6ch") if parts]
+    utterances = unseen(arguments.unseen, arguments.set)
     adapter = beamscribe.load("adapt=transform", *arguments.settings).recogniser.adapter
-    fits = Fits(adapter, recordings)
+    fits = Fits(adapter, [recording for recording, _ in utterances])
 
-    heading("Speech", "Fitted", "Unadapted", "Adapted", "Change")
-    unsupervised = {"The matrix, on its own words": fits.matrix_on_own_words}
-    supervised = {
+    candidates = adapter.recogniser.decoder.candidates
+    lists = decode_held_out(adapter, fits.nothing, utterances, candidates)
+    unadapted = Scored(errors=[errors[0] for errors in lists])
+    best_of_list = Scored(errors=[min(errors, key=lambda counted: counted.total) for errors in lists])
+    heading("Fitted", "WER")
+    row("Nothing", f"{unadapted.wer:.1f}")
+    row(f"The best of {candidates} hypotheses", best_of_list.beside(unadapted))
+    for name, fit in {
+        "The warp alone": fits.warp,
         "The matrix, on the true words": fits.matrix_on_true_words,
         "Free shifts, on the true words": fits.shifts_on_true_words,
-    }
-    for speed, methods in {1: unsupervised | supervised, 1.3: unsupervised}.items():
-        at_speed = faster(utterances, speed)
-        unadapted = score(adapter, fits.nothing, at_speed)
-        for name, fit in methods.items():
-            adapted = score(adapter, fit, at_speed)
-            row(f"Speed {speed}", name, f"{unadapted.wer:.1f}", f"{adapted.wer:.1f}", adapted.against(unadapted))
+    }.items():
+        adapted = Scored(errors=[errors for (errors,) in decode_held_out(adapter, fit, utterances)])
+        row(name, adapted.beside(unadapted))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from beamscribe.backend.wrbn.features import HIGHEST_FREQUENCY, LOWEST_FREQUENCY
 from beamscribe.data.audio.sources import open_recording
 from beamscribe.data.corpora.chime4 import CorpusSelection
 from beamscribe.data.corpora.reader import read_corpus
-from beamscribe.data.simulation.noise import change_speed, colouring
+from beamscribe.data.simulation.noise import colouring
 from beamscribe.frontend.level import rms_normalised
 from beamscribe.records import RATE
 
@@ -20,14 +20,6 @@ EDGES = (LOWEST_FREQUENCY, *STREAM_EDGES, HIGHEST_FREQUENCY)
 def shuffled(recordings):
     """Put recordings in a fixed random order."""
     return [recordings[index] for index in np.random.default_rng(0).permutation(len(recordings))]
-
-
-def faster(utterances, speed):
-    """Make speech faster and higher, as if the speakers were smaller."""
-    return [
-        (recording, [torch.from_numpy(change_speed(segment.numpy(), speed)) for segment in segments])
-        for recording, segments in utterances
-    ]
 
 
 def unseen(corpus, subset):

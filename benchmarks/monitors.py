@@ -18,7 +18,7 @@ from scipy.stats import spearmanr
 
 import beamscribe
 from beamscribe.backend.metrics.wer import count_errors
-from beamscribe.backend.wrbn.adaptation.monitor import MEASURES, band_mask, emitted
+from beamscribe.backend.wrbn.adaptation.monitor import MEASURES, band_mask
 from beamscribe.backend.wrbn.conditioning import Conditioning
 from beamscribe.backend.wrbn.features import STREAMS
 from beamscribe.data.corpora.chime4 import CorpusSelection
@@ -37,7 +37,7 @@ def judge(monitor, reference, waveform):
     for subset in SUBSETS:
         emissions = monitor.recogniser.emit(waveform, Conditioning(band_mask=band_mask([subset])))
         errors.append(count_errors(reference, monitor.recogniser.decoder(emissions)[0].text))
-        measures.append(monitor.model.measures(emitted(torch.from_numpy(emissions.log_probs))).numpy())
+        measures.append(monitor.model.measures(torch.from_numpy(emissions.log_probs)).numpy())
     totals = [counted.total for counted in errors]
     if np.ptp(totals) == 0:
         return errors, [np.nan] * len(MEASURES)

@@ -35,6 +35,14 @@ class Scored:
             return f"{test.relative:+.1f} %"
         return "{:+.1f} % ({:+.1f} to {:+.1f})".format(test.relative, *test.relative_interval)
 
+    def beside(self, baseline):
+        """Give the word error rate, and the change from another system."""
+        return f"{self.wer:.1f}, {self.against(baseline)}"
+
+    def added_time(self, baseline):
+        """Say how much longer than another system it worked on a second of audio."""
+        return f"{1000 * (self.seconds - baseline.seconds):.0f} ms"
+
 
 def enhanced(recordings, *settings):
     """Return each recording with the audio of its utterances."""
