@@ -3,12 +3,19 @@
     python benchmarks/adaptation.py TABLET UNSEEN [--controls CONTROLS] [--set et05] [--parts transform codes ...]
 
 TABLET is laid out as CHiME-4 is, with the speech alone in isolated_ext. UNSEEN is what unseen.py makes. The parts
-`control` and `dropout` run only with CONTROLS, which holds these runs of `beamscribe train MODEL SPEECH --noise NOISE
--o CONTROLS/NAME`. The first two hear unprocessed channels, at their own speed.
+`control` and `dropout` run only with CONTROLS, which holds runs of `beamscribe train MODEL SPEECH --noise NOISE
+-o CONTROLS/NAME`. ladder.py takes the same folder.
 
-    plain         acoustic  train.steps=2000 train.speeds=1 train.enhanced=0 train.hidden_bands=0
-    twin          acoustic  train.steps=2000 train.speeds=1 train.enhanced=0
-    twin-monitor  monitor   train.model=CONTROLS/twin
+    plain         acoustic  SHORT train.hidden_bands=0
+    twin          acoustic  SHORT train.hidden_bands=0.5
+    twin-monitor  monitor   train.model=CONTROLS/twin train.enhanced=0
+    feedforward   acoustic  SHORT train.hidden_bands=0 model=feedforward model.reach=15 model.dense=448
+                            train.frame_weight=1
+
+SHORT gives them all the same batches of unprocessed channels, with no change of speed or colour:
+
+    train.steps=1200 train.batch_seconds=256 train.rate=0.003 train.warmup=100 train.speeds=1 train.colour=0
+    train.enhanced=0
 
 Changes are relative, with paired 95 % intervals. Added time is per second of audio, on one core.
 """

@@ -1,9 +1,9 @@
-"""The ladder of Heymann et al., step by step, on each of the three tracks.
+"""The ladder of Heymann et al., step by step.
 
-    beamscribe train acoustic SPEECH --noise NOISE -o FEEDFORWARD model=feedforward
-    python benchmarks/ladder.py CORPUS FEEDFORWARD [--set et05] [--tracks 1ch 2ch 6ch]
+    python benchmarks/ladder.py TABLET [--controls CONTROLS] [--set et05] [--tracks 6ch ...]
 
-Each change is against the row named, with its paired 95 % interval.
+Each change is against the row named, with its paired 95 % interval. CONTROLS adds a feed-forward network and a WRBN
+that were trained on the same batches; adaptation.py says how.
 """
 
 import argparse
@@ -31,26 +31,24 @@ class Step:
     published: str = ""  # the paper's change
 
 
-def ladder(feedforward):
+def ladder(controls):
     """Return the steps by their number."""
     paper = "experiment=paper"
-    baseline_model = f"{FROZEN} backend.model={feedforward}"
     steps = [
-        Step(name="One microphone, WRBN", frontend="frontend=reference", recogniser=FROZEN),
-        Step(name="Delay-and-sum, WRBN", frontend="frontend=delay_sum", recogniser=FROZEN, baseline=1),
-        Step(name="GEV, feed-forward", frontend=paper, recogniser=baseline_model, baseline=4, published="+25 %"),
-        Step(name="GEV, WRBN", frontend=paper, recogniser=FROZEN, baseline=2, published="-38 %"),
-        Step(name="+ BN", frontend=paper, recogniser="lm=ngram", baseline=4, published="-10 %"),
-        Step(name="+ LSTM-LM", frontend=paper, recogniser="lm=lstm", baseline=5, published="-5 %"),
-        Step(
-            name=f"+ SA, which is `{paper}`",
-            frontend=paper,
-            recogniser="adapt=transform",
-            baseline=6,
-            published="-10 %",
-        ),
-        Step(name="The default front-end", frontend="frontend=gev", recogniser="lm=lstm", baseline=6),
+        Step(name="One microphone", frontend="frontend=reference", recogniser=FROZEN),
+        Step(name="Delay-and-sum", frontend="frontend=delay_sum", recogniser=FROZEN, baseline=1),
+        Step(name="GEV", frontend=paper, recogniser=FROZEN, baseline=2, published="-38 %"),
+        Step(name="+ BN", frontend=paper, recogniser="lm=ngram", baseline=3, published="-10 %"),
+        Step(name="+ LSTM-LM", frontend=paper, recogniser="lm=lstm", baseline=4, published="-5 %"),
+        Step(name=f"+ SA: `{paper}`", frontend=paper, recogniser="adapt=transform", baseline=5, published="-10 %"),
+        Step(name="The default front-end", frontend="frontend=gev", recogniser="lm=lstm", baseline=5),
     ]
+    if controls:
+        wrbn, feedforward = (f"{FROZEN} backend.model={controls / name}" for name in ("plain", "feedforward"))
+        steps += [
+            Step(name="GEV, a short WRBN", frontend=paper, recogniser=wrbn),
+            Step(name="GEV, feed-forward", frontend=paper, recogniser=feedforward, baseline=8, published="+25 %"),
+        ]
     return dict(enumerate(steps, 1))
 
 
@@ -67,11 +65,11 @@ def score_track(recordings, track, steps):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("corpus", type=Path)
-    parser.add_argument("feedforward", help="a feed-forward acoustic model")
+    parser.add_argument("--controls", type=Path)
     parser.add_argument("--set", default="et05")
-    parser.add_argument("--tracks", nargs="+", choices=TRACKS, default=TRACKS)
+    parser.add_argument("--tracks", nargs="+", choices=TRACKS, default=["6ch"])
     arguments = parser.parse_args()
-    steps = ladder(arguments.feedforward)
+    steps = ladder(arguments.controls)
     tracks = [
         score_track(read_corpus(arguments.corpus, CorpusSelection(track=track, subset=arguments.set)), track, steps)
         for track in arguments.tracks

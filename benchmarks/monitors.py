@@ -2,12 +2,13 @@
 
     python benchmarks/monitors.py CORPUS [--set dt05] [--count 48]
 
-Each utterance is decoded with the n-gram under all 46 ways to hide up to two sub-bands. A correlation is Spearman's
-within an utterance, averaged; below zero is right. The best subset is chosen with the true words.
+Each utterance is decoded with the n-gram on all bands, and without each sub-band or pair of neighbours. A
+correlation is Spearman's within an utterance, averaged; below zero is right.
+The best subset is chosen with the true words.
 """
 
 import argparse
-from itertools import combinations
+from itertools import pairwise
 from pathlib import Path
 
 import mismatches
@@ -24,9 +25,8 @@ from beamscribe.backend.wrbn.features import STREAMS
 from beamscribe.data.corpora.chime4 import CorpusSelection
 from beamscribe.data.corpora.reader import read_corpus
 
-SUBSETS = [
-    frozenset(range(STREAMS)) - {*hidden} for count in range(3) for hidden in combinations(range(STREAMS), count)
-]
+HIDDEN = [(), *((stream,) for stream in range(STREAMS)), *pairwise(range(STREAMS))]
+SUBSETS = [frozenset(range(STREAMS)) - {*hidden} for hidden in HIDDEN]
 
 
 @torch.no_grad()
