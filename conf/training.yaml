@@ -7,4 +7,3 @@ defaults:
 device: auto    # auto, cpu or cuda
 threads: null   # null is every core
 seed: 0
-version: 2      # of a run's saved settings; without it, their `wrbn` is the first one

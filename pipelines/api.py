@@ -51,7 +51,6 @@ class Pipeline:
         self.settings = settings
         self.device = prepare_device(settings.device, settings.threads)
         self.offline = build_offline(settings, self.device)
-        self._first_wrbn: Recogniser | None = None
 
     @property
     def frontend(self) -> Frontend:
@@ -154,29 +153,19 @@ class Pipeline:
         self, recordings: Sequence[Input], request: Request, profile: Path | None = None
     ) -> Iterator[tuple[int, Outcome | Exception]]:
         """Yield the index and the outcome of each of one speaker's recordings, adapted if the recogniser adapts."""
-        recogniser = self._recogniser_for(profile)
-        if not isinstance(recogniser, Adaptive):
+        if not isinstance(self.recogniser, Adaptive):
             if profile is not None:
                 advice = "Try adapt=transform."
                 raise ConfigError(f"A profile holds what backend=wrbn learns with adapt= or bn=online. {advice}")
             yield from enumerate(self.process(recordings, request))
             return
-        session = open_session(recogniser, profile, self.device)
+        session = open_session(self.recogniser, profile, self.device)
         order = scattered(len(recordings)) if session.batch_seconds else list(range(len(recordings)))
         request = replace(request, one_speaker=True) if profile else request
-        outcomes = self.offline.process([recordings[index] for index in order], session, request, recogniser)
+        outcomes = self.offline.process([recordings[index] for index in order], session, request, self.recogniser)
         yield from zip(order, outcomes, strict=True)
         if profile is not None:
             save_profile(session, profile)
-
-    def _recogniser_for(self, profile: Path | None) -> Recogniser:
-        """Return the pipeline's recogniser, or its like on the first WRBN for a profile that was made with that."""
-        settings = self.settings.for_profile(profile)
-        if settings.backend == self.settings.backend:
-            return self.recogniser
-        if self._first_wrbn is None:
-            self._first_wrbn = build_recogniser(settings.backend, settings.recogniser_groups, self.device)
-        return self._first_wrbn
 
     def speaker_recogniser(self) -> Recogniser:
         """Return the recogniser for a new speaker, which adapts to them if the settings ask for that."""

@@ -3,18 +3,14 @@
 import importlib
 import logging
 from argparse import Namespace
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from ...data.corpora.reader import refuse_output_in_corpus
-from ...errors import ConfigError, InputError
-from ..batch.folder import CONFIG, report_refusals
+from ...errors import ConfigError
+from ..batch.folder import report_refusals
 from ..config.compose import Config, as_yaml
-from ..config.keys import MACHINE, WRBN_TRAINING_KEYS
+from ..config.keys import MACHINE
 from ..config.settings import MachineSettings
-from ..models.first_wrbn import FIRST_DIGEST, needs_first, with_first
-from ..models.store import FIRST_WRBN, WRBN
 from ..training.recipes import RECIPES
 from .command import DEV, FOLDER_OPTIONS, Command, Option
 
@@ -31,7 +27,7 @@ def run(config: Config, arguments: Namespace) -> int:
         raise ConfigError("train=: the first argument names the model.")
     name = _model(arguments)
     recipe = RECIPES[name]
-    values = {**config.values, "train": _with_fitting_wrbn(config.values["train"], name, arguments)}
+    values = config.values
     machine = MachineSettings(device=values["device"], threads=values["threads"])
     job = Job(
         recipe=name,
@@ -66,32 +62,6 @@ def _model(arguments: Namespace) -> str:
     if name not in RECIPES:
         raise ConfigError(f"The first argument names the model: {', '.join(RECIPES)}.")
     return name
-
-
-def _with_fitting_wrbn(train: Mapping[str, Any], recipe: str, arguments: Namespace) -> Mapping[str, Any]:
-    """Let `wrbn` mean the first one beside a model that belongs to it, and in a run that was begun with it."""
-    named = {key: train[key] for key in WRBN_TRAINING_KEYS if isinstance(train.get(key), str)}
-    add_ons = [(name, recipe if key == "init" else key) for key, name in named.items() if key != "model"]
-    is_needed = "model" in named and needs_first(named["model"], add_ons)
-    may_resume = WRBN in named.values() and not arguments.overwrite
-    if is_needed or (may_resume and _was_begun_with_first(arguments.output, recipe)):
-        return with_first(train, *named)
-    return train
-
-
-def _was_begun_with_first(folder: Path, recipe: str) -> bool:
-    """Tell from a run's settings, or from an add-on's state, which records its acoustic model."""
-    from ..training.run import Stage
-    from ..training.state import TrainingState
-    from ..training.unrecorded import stored_settings
-
-    stored = stored_settings(folder / CONFIG)
-    if any(stored.get(f"train.{key}") == FIRST_WRBN for key in WRBN_TRAINING_KEYS):
-        return True
-    try:
-        return TrainingState.load(folder / Stage(recipe).state_name, recipe).settings.get("base") == FIRST_DIGEST
-    except (InputError, OSError):
-        return False
 
 
 COMMAND = Command(

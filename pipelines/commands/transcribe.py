@@ -88,7 +88,7 @@ class TranscribeTask(PipelineTask):
 def run(config: Config, arguments: Namespace) -> int:
     """Transcribe every input, to stdout and to the folder if there is one."""
     config.check()
-    settings = Settings.of(config.values).for_profile(arguments.profile)
+    settings = Settings.of(config.values)
     formats = _formats(settings, arguments.output)
     if _AUDIO not in formats:
         config.refuse(["output"], "shapes the enhanced audio, which is not being written. Add format=[text,wav].")

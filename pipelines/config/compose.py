@@ -15,7 +15,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from ...checks import check_arguments
 from ...errors import ConfigError, settings_of
-from .defaults import needs_wrbn, with_fitting_wrbn, with_partner_lstm
+from .defaults import needs_wrbn, with_partner_lstm
 from .hydra_internals import config_loader
 from .migration import migrated
 from .overrides import Override
@@ -96,7 +96,7 @@ def compose(
         known = set(_leaves(values))
         values, _ = loader.load([*choices, *(_known_change(change, known, loader.groups) for change in changes)])
     if root == PIPELINE_ROOT:
-        values = with_fitting_wrbn(with_partner_lstm(migrated(values, keys), given))
+        values = with_partner_lstm(migrated(values), given)
     return Config(values=values, given=given, root=root)
 
 

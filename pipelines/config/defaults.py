@@ -6,9 +6,7 @@ from typing import Any
 
 from ...data.storage.checkpoint import locate
 from ...errors import ConfigError
-from ..models.first_wrbn import needs_first, with_first
 from ..models.store import is_shipped, model_path
-from .keys import WRBN_MODEL_GROUPS
 from .overrides import Override
 
 _WRBN_GROUPS = ("adapt", "bn", "streams")
@@ -35,17 +33,6 @@ def with_partner_lstm(values: Mapping[str, Any], given: Sequence[Override]) -> d
     if any(override.key in ("lm", "lm.lstm", "lm.lstm_share") for override in given):
         raise ConfigError(f"lm=lstm: {name} comes with no LSTM. Name one, as in lm.lstm=books.")
     return dict(values)
-
-
-def with_fitting_wrbn(values: Mapping[str, Any], profile: Path | None = None) -> dict[str, Any]:
-    """Name the first WRBN and its add-ons in place of `wrbn`, where another model or the profile belongs to it."""
-    if values["recogniser"]["name"] != "wrbn":
-        return dict(values)
-    nodes = {group: node for group in WRBN_MODEL_GROUPS if "model" in (node := values.get(group) or {})}
-    add_ons = [(str(node["model"]), node["kind"]) for node in nodes.values() if "kind" in node]
-    if not needs_first(str(values["backend"].get("model")), add_ons, profile):
-        return dict(values)
-    return {**values, **{group: with_first(node, "model") for group, node in nodes.items()}}
 
 
 def _is_wrbn_model(name: str) -> bool:

@@ -9,11 +9,6 @@ SPEAKERS = ("speakers", "voices", "diariser")
 FRONTEND = ("experiment", *STAGES, "dereverb", "turns", "separator", *SPEAKERS)
 BACKEND = ("backend", "bn", "lm", "adapt", "streams")
 
-WRBN_MODEL_GROUPS = ("backend", "adapt", "streams")
-"""The groups whose `model` may be `wrbn`: the acoustic model, or one of its add-ons."""
-WRBN_TRAINING_KEYS = ("model", "init", "ivector")
-"""The settings of the `train` group that may be so."""
-
 FILE_KEYS = {
     "masks.model": "masks",
     "masks.weights": "masks",

@@ -1,10 +1,7 @@
-"""Reading a `config.yaml` of format 1: a results folder's, to run its job again, or that of a training run."""
+"""Reading the `config.yaml` of a results folder in format 1, as `--config-dir` does to run that job again."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
-
-from ..models.first_wrbn import with_first
-from .keys import WRBN_MODEL_GROUPS, WRBN_TRAINING_KEYS
 
 _FRONTEND = "beamscribe.frontend"
 _MODELS = "beamscribe.pipelines.models"
@@ -29,11 +26,8 @@ _BACKENDS = {
 }
 
 
-def migrated(values: Mapping[str, Any], given_keys: Collection[str]) -> dict[str, Any]:
-    """Return a config in today's form. Format 1 is known by having no `recogniser` section.
-
-    Its `wrbn` is the first one, unless the user has just named the acoustic model.
-    """
+def migrated(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a config in today's form. Format 1 is known by having no `recogniser` section."""
     config = _with_moved_targets(values)
     if "recogniser" in config:
         return config
@@ -52,14 +46,7 @@ def migrated(values: Mapping[str, Any], given_keys: Collection[str]) -> dict[str
         loader, uses = _BACKENDS[name]
         config["backend"]["_target_"] = f"{_MODELS}.{loader}"
         config["recogniser"] |= {"name": name, "uses": uses, "pretrained": name != "wrbn"}
-    if "backend.model" not in given_keys:
-        config |= {group: with_first(config[group], "model") for group in WRBN_MODEL_GROUPS if group in config}
     return config
-
-
-def migrated_training(config: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Return the `train` group of a run's config. Format 1 is known by having no `version`."""
-    return config["train"] if "version" in config else with_first(config["train"], *WRBN_TRAINING_KEYS)
 
 
 def _with_moved_targets(node: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
-from pathlib import Path
 from typing import Annotated, Any, Self
 
 from ...checks import (
@@ -26,7 +25,6 @@ from ...checks import (
 )
 from ...errors import ConfigError, settings_of
 from ...records import MOST_PLAYBACK, RATE
-from .defaults import with_fitting_wrbn
 from .keys import FILE_KEYS
 
 Node = Mapping[str, Any]
@@ -240,10 +238,6 @@ class Settings(BatchSettings, MachineSettings):
     def oracle_masks(self) -> bool:
         """Whether the masks need the speech alone."""
         return str(self.masks.get("_target_")).endswith(".OracleMasks")
-
-    def for_profile(self, profile: Path | None) -> Self:
-        """Return the settings with the shipped WRBN that a profile was made with, if they leave that open."""
-        return self if profile is None else self.of(with_fitting_wrbn(self.values(), profile))
 
     def models(self) -> dict[str, tuple[str, str]]:
         """Return the settings that name a model or another file, each with that name and the file's kind."""

@@ -5,13 +5,10 @@ from pathlib import Path
 
 from ...data.storage.checkpoint import ASSETS, locate
 
-WRBN = "wrbn"
-FIRST_WRBN = "wrbn"
-
 
 def is_shipped(name: str, kind: str) -> bool:
     """Say whether a name is that of a shipped model. `./name` is the user's folder of the same name."""
-    return (name.isalnum() or name == FIRST_WRBN) and _shipped_path(name, kind).exists()
+    return name.isalnum() and _shipped_path(name, kind).exists()
 
 
 def model_path(name: str, kind: str) -> Path:

@@ -11,7 +11,6 @@ import yaml
 
 from ...data.storage import checkpoint
 from ...errors import InputError
-from ..config.migration import migrated_training
 from .identity import flatten_settings
 from .state import TrainingState
 
@@ -20,7 +19,7 @@ def stored_settings(config_file: Path) -> dict[str, Any]:
     """Return the settings of a run's config.yaml, or none if the file is missing or is something else."""
     try:
         config = yaml.safe_load(config_file.read_bytes())
-        return flatten_settings(config["seed"], config.get("model") or {}, migrated_training(config))
+        return flatten_settings(config["seed"], config.get("model") or {}, config["train"])
     except (OSError, yaml.YAMLError, AttributeError, KeyError, TypeError):
         return {}
 
