@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ...checks import Count, Fraction, OptionalCount, Rule, checked, list_of, whole
-from ...frontend.networks.layers import Blstm, ForwardOptions, Norm, name_norms
+from ...frontend.networks.layers import Blstm, ForwardOptions, Norm, every_nth, name_norms
 from .acoustic_model import AcousticModel, Depth, TimeStride, Units
 from .features import BANDS
 
@@ -36,9 +36,7 @@ class _Block(nn.Module):
     def forward(self, x: Tensor, options: ForwardOptions, lengths: Tensor | None) -> Tensor:
         y = self.first(functional.elu(self.first_norm(x, options, lengths)))
         y = self.second(self.dropout(functional.elu(self.second_norm(y, options, lengths))))
-        # Sliced by hand: oneDNN's strided 1x1 convolution corrupts memory in its backward pass with few channels.
-        strided = x.permute(0, 2, 3, 1)[:, :, :: self.stride].contiguous().permute(0, 3, 1, 2)
-        return y + self.shortcut(strided)
+        return y + self.shortcut(every_nth(x, (1, self.stride)))
 
 
 @checked
