@@ -1,4 +1,4 @@
-# An 80 x 80 matrix on the features, learned per speaker from a first pass.
+# An 80 x 80 matrix on the features, per speaker: a warp of the frequencies, refined on the words of a first pass.
 name: transform
 _target_: beamscribe.backend.wrbn.adaptation.gradient.InputTransform
 least_seconds: 30.0    # a speaker with less speech is not adapted

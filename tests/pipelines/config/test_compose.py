@@ -95,7 +95,10 @@ def test_saved_settings_give_the_same_settings_again(tmp_path, words):
 
 @pytest.mark.parametrize(
     ("name", "words"),
-    [("paper", "experiment=paper streams=monitor"), ("whisper", "backend=whisper frontend=delay_sum")],
+    [
+        ("paper", "experiment=paper streams=monitor streams.margin=0.15"),
+        ("whisper", "backend=whisper frontend=delay_sum"),
+    ],
 )
 def test_settings_saved_in_format_1_still_open(name, words):
     saved = settings("", folder=FORMAT_1 / "configs" / name)
