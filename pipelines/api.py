@@ -23,9 +23,10 @@ from .config.keys import BACKEND, FRONTEND, MACHINE, SPAN
 from .config.settings import Settings
 from .live.assembly import open_stream
 from .live.stream import Stream
-from .models.profiles import open_session, save_profile
+from .models.profiles import needs_earlier_add_on, open_session, save_profile
 from .models.recogniser import build_recogniser
 from .models.stages import prepare_device
+from .models.store import EARLIER_ADD_ON
 from .notices import each_said_once
 from .offline import scattered
 from .outcome import Outcome
@@ -72,6 +73,12 @@ class Pipeline:
         if (name := self.settings.recogniser.partials_from) is None:
             return self.recogniser
         settings = Settings.of(compose([f"backend={name}", "lm=ngram"]).values)
+        return build_recogniser(settings.backend, settings.recogniser_groups, self.device)
+
+    @cached_property
+    def _with_earlier_add_on(self) -> Recogniser:
+        """The recogniser for the profiles that were made with the add-on that 0.1 shipped."""
+        settings = replace(self.settings, adapt={**self.settings.adapt, "model": EARLIER_ADD_ON})
         return build_recogniser(settings.backend, settings.recogniser_groups, self.device)
 
     def enhance(self, audio: Audio, rate: float | None = None, *, playback: Audio | None = None) -> Enhanced:
@@ -153,16 +160,18 @@ class Pipeline:
         self, recordings: Sequence[Input], request: Request, profile: Path | None = None
     ) -> Iterator[tuple[int, Outcome | Exception]]:
         """Yield the index and the outcome of each of one speaker's recordings, adapted if the recogniser adapts."""
-        if not isinstance(self.recogniser, Adaptive):
+        is_earlier = needs_earlier_add_on(self.settings.adapt, profile)
+        recogniser = self._with_earlier_add_on if is_earlier else self.recogniser
+        if not isinstance(recogniser, Adaptive):
             if profile is not None:
                 advice = "Try adapt=transform."
                 raise ConfigError(f"A profile holds what backend=wrbn learns with adapt= or bn=online. {advice}")
             yield from enumerate(self.process(recordings, request))
             return
-        session = open_session(self.recogniser, profile, self.device)
+        session = open_session(recogniser, profile, self.device)
         order = scattered(len(recordings)) if session.batch_seconds else list(range(len(recordings)))
         request = replace(request, one_speaker=True) if profile else request
-        outcomes = self.offline.process([recordings[index] for index in order], session, request, self.recogniser)
+        outcomes = self.offline.process([recordings[index] for index in order], session, request, recogniser)
         yield from zip(order, outcomes, strict=True)
         if profile is not None:
             save_profile(session, profile)

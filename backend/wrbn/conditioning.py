@@ -10,8 +10,11 @@ from ...frontend.networks.layers import Moments
 
 CodeStatistics = tuple[Tensor, Tensor]
 """What speech says about its speaker's code, in a form that adds up. Each extractor has its own pair."""
-TransformStatistics = tuple[Tensor, Tensor]
-"""G, (..., d, d + 1, d + 1), and k, (..., d, d + 1): what frames say about each row of the Gaussians' transform."""
+TransformStatistics = tuple[Tensor, ...]
+"""G, (..., d, d + 1, d + 1), and k, (..., d, d + 1): what frames say about each row of the Gaussians' transform.
+
+For a tied layer, the rows share one G, and a speaker's statistics end with the sum of z z', (d, d).
+"""
 
 
 @dataclass(kw_only=True)
@@ -29,7 +32,8 @@ class Conditioning:
     def to_tensors(self) -> dict[str, Tensor]:
         """Name what has been learned as a speaker profile stores it. The result is empty if nothing has.
 
-        The format keeps both kinds of running statistics under `sums`: a code's are two, and a transform's are three.
+        The format keeps both kinds of running statistics under `sums`: a code's are two, and a transform's have
+        their seconds as the third.
         """
         tensors = {f"shifts/{name}": shift for name, shift in self.shifts.items()}
         numbered: dict[str, tuple[Tensor, ...]] = {f"statistics/{name}": pair for name, pair in self.statistics.items()}
@@ -38,7 +42,8 @@ class Conditioning:
         if self.code_statistics is not None:
             numbered["sums"] = self.code_statistics
         if self.transform_statistics is not None:
-            numbered["sums"] = (*self.transform_statistics, torch.tensor([self.transform_seconds]))
+            gram, linear, *scatter = self.transform_statistics
+            numbered["sums"] = (gram, linear, torch.tensor([self.transform_seconds]), *scatter)
         for name, parts in numbered.items():
             tensors |= {f"{name}/{index}": part for index, part in enumerate(parts)}
         return tensors
@@ -58,7 +63,8 @@ class Conditioning:
                 case ["statistics", layer, "0"]:
                     conditioning.statistics[layer] = pair(f"statistics/{layer}")
         if "sums/2" in tensors:
-            conditioning.transform_statistics = pair("sums")
+            scatter = (tensors["sums/3"],) if "sums/3" in tensors else ()
+            conditioning.transform_statistics = pair("sums") + scatter
             conditioning.transform_seconds = float(tensors["sums/2"])
         elif "sums/0" in tensors:
             conditioning.code_statistics = pair("sums")

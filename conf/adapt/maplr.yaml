@@ -2,4 +2,4 @@
 defaults:
   - mllr
 name: maplr
-prior_scale: 1.0  # on the prior's variances
+prior_scale: 2.0  # on the prior's variances

@@ -2,4 +2,4 @@
 defaults:
   - gaussians
 name: mllr
-iterations: 2
+iterations: 1

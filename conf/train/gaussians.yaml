@@ -4,4 +4,5 @@ defaults:
   - override /model: gaussians
 train:
   model: wrbn  # the acoustic model that it is for
-  blocks: 160  # of train.batch_seconds each, by one speaker in one place
+  speeds: [0.75, 1.35]  # the prior learns how far voices differ
+  blocks: 120  # of train.batch_seconds each, by one speaker in one place

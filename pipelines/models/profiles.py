@@ -8,9 +8,21 @@ import torch
 from ...backend.recogniser import Adaptive, Profile, SpeakerSession
 from ...data.storage import checkpoint
 from ...errors import InputError
+from .stages import Node
+from .store import EARLIER_ADD_ON, is_shipped, model_digest
 
 log = logging.getLogger("beamscribe")
 _KIND = "profile"
+
+
+def needs_earlier_add_on(adapt: Node, path: Path | None) -> bool:
+    """Say whether a profile was made with the shipped add-on that the one in `adapt` has replaced."""
+    if adapt.get("model") != "wrbn" or not is_shipped(EARLIER_ADD_ON, adapt["kind"]):
+        return False
+    if path is None or not path.exists():
+        return False
+    _, owner = checkpoint.load(path, _KIND)
+    return model_digest(EARLIER_ADD_ON, adapt["kind"]) in str(owner.get("models"))
 
 
 def open_session(recogniser: Adaptive, path: Path | None, device: torch.device) -> SpeakerSession:

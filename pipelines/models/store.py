@@ -5,10 +5,13 @@ from pathlib import Path
 
 from ...data.storage.checkpoint import ASSETS, locate
 
+EARLIER_ADD_ON = "wrbn-0.1"
+"""The name of a shipped add-on that another has replaced. It stays for the profiles that were made with it."""
+
 
 def is_shipped(name: str, kind: str) -> bool:
     """Say whether a name is that of a shipped model. `./name` is the user's folder of the same name."""
-    return name.isalnum() and _shipped_path(name, kind).exists()
+    return (name.isalnum() or name == EARLIER_ADD_ON) and _shipped_path(name, kind).exists()
 
 
 def model_path(name: str, kind: str) -> Path:

@@ -42,7 +42,8 @@ def recipe(job: Job) -> Path:
     if layer > depth or recogniser.network.units != "phones":
         raise ConfigError(f"The Gaussian layer needs an acoustic model over phones, and model.layer up to {depth}.")
     inputs = probe.layers[layer].shape[1]
-    model, settings = add_on.network(_STAGE, GaussianLayer, init=None, inputs=inputs, units=probe.log_probs.shape[1])
+    unit_count = probe.log_probs.shape[1]
+    model, settings = add_on.network(_STAGE, GaussianLayer, init=None, inputs=inputs, units=unit_count, tied=True)
 
     speech = add_on.begin([_STAGE])
     clips = speech.batches.clips

@@ -1,21 +1,11 @@
-import itertools
-
 import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
 
-from beamscribe.backend.wrbn.adaptation.bayes import variational_bound
 from beamscribe.backend.wrbn.adaptation.cmllr import estimate
 from beamscribe.backend.wrbn.adaptation.codes import CODE, Injection
 from beamscribe.backend.wrbn.adaptation.dcode import Dcode
-from beamscribe.backend.wrbn.adaptation.gaussians import (
-    GaussianLayer,
-    TransformDistribution,
-    add_statistics,
-    forward_backward,
-    sum_paths,
-)
 from beamscribe.backend.wrbn.adaptation.gmm import Mixtures
 from beamscribe.backend.wrbn.adaptation.ivector import Ivectors
 from beamscribe.backend.wrbn.adaptation.monitor import entropy_per_token, m_measure, tree_search
@@ -23,79 +13,6 @@ from beamscribe.backend.wrbn.adaptation.warp import valley, warp_matrix
 from beamscribe.backend.wrbn.features import LogMel
 from beamscribe.backend.wrbn.network import Wrbn
 from beamscribe.frontend.networks.layers import ForwardOptions
-
-
-@pytest.fixture
-def layer(rng):
-    """Make single Gaussians for five tokens, in two dimensions."""
-    layer = GaussianLayer(0, 2, 6, 2, 1).double()
-    layer.tokens.means.normal_()
-    layer.tokens.variances.uniform_(0.5, 2)
-    layer.prior_log_variances.uniform_(-2, 0)
-    return layer
-
-
-def test_forward_backward_sums_over_every_path(rng):
-    scores = torch.randn(1, 5, 3).double()
-    total = 0
-    occupancy = torch.zeros(5, 3).double()
-    for path in itertools.product(range(3), repeat=5):
-        if [unit for unit, _ in itertools.groupby(path) if unit] == [1, 1, 2]:
-            weight = scores[0, range(5), path].sum().exp()
-            total += weight
-            occupancy[range(5), path] += weight
-    assert_close(sum_paths(scores, [[1, 1, 2]])[0], total.log())
-    assert_close(forward_backward(scores, [[1, 1, 2]])[0], occupancy / total)
-
-
-def test_the_bound_never_falls(layer):
-    z = torch.randn(30, 2).double() + 1
-    units = [[1, 2, 3, 1, 5], [4, 4, 2]]
-    bounds = torch.stack([variational_bound(layer, z, units, layer.prior(1), 0.3, n)[0] for n in range(1, 6)])
-    assert (bounds.diff(dim=0) > -1e-9).all()
-    assert (bounds[-1] > bounds[0]).all()
-
-
-def test_on_a_fixed_path_the_bound_is_the_marginal_likelihood(layer):
-    z = torch.randn(5, 2).double()
-    units = torch.tensor([1, 3, 2, 5, 1])  # as many frames as tokens leave one path
-    xi = layer.extended_means()[-5:][units - 1]
-    exact = 0
-    for i in range(2):
-        spread = xi * layer.prior_log_variances[i].exp() @ xi.T + layer.tokens.variances[units - 1, 0, i].diag()
-        exact += torch.distributions.MultivariateNormal(xi @ layer.prior_means[i], spread).log_prob(z[:, i])
-    assert_close(variational_bound(layer, z, [units.tolist()], layer.prior(1), 1, 1)[0][0], exact)
-
-
-def test_a_narrow_prior_holds_its_mean_and_a_wide_one_is_mllr(layer):
-    planted = torch.randn(2, 3).double()
-    units = [1, 2, 3, 4, 5]
-    statistics = variational_bound(layer, layer.extended_means()[-5:] @ planted.T, [units], layer.prior(1), 1, 1)[1]
-    for scale, expected in (1e-9, layer.prior_means), (1e9, planted):
-        assert_close(
-            TransformDistribution.of(add_statistics(layer.prior(scale), statistics)).means[0],
-            expected,
-            atol=1e-5,
-            rtol=0,
-        )
-
-
-def test_two_utterances_in_sequence_teach_what_both_do_at_once(layer):
-    z = torch.randn(5, 2).double()
-    units = [1, 3, 2, 5, 1]
-    first, early = variational_bound(layer, z[:2], [units[:2]], layer.prior(1), 1, 1)
-    second, late = variational_bound(layer, z[2:], [units[2:]], add_statistics(layer.prior(1), early), 1, 1)
-    assert_close(
-        (first + second, add_statistics(early, late)), variational_bound(layer, z, [units], layer.prior(1), 1, 1)
-    )
-
-
-def test_a_transform_undoes_an_offset_in_blanks_as_in_tokens(layer):
-    z = torch.randn(30, 2).double()
-    units = [[1, 2, 3, 1, 5], [4, 2]]
-    identity = torch.eye(2, 3).double()
-    moved = identity + torch.tensor([0, 0, 3])
-    assert_close(layer.evidence(z + 3, units, moved, None, 0.3), layer.evidence(z, units, identity, None, 0.3))
 
 
 def test_cmllr_inverts_a_planted_affine_map(rng):

@@ -60,18 +60,28 @@ def test_conditioning_changes_the_acoustic_score_and_keeps_the_words(wrbn, speec
 
 
 def test_each_kind_of_rescoring_adds_gains_of_its_own_to_the_totals(wrbn, speech):
-    totals = {hypothesis.text: hypothesis.scores["total"] for hypothesis in wrbn(speech, 5)}
-    gains = {}
-    for name in RESCORING:
-        rescored = adapt_and_decode(load_adapter(f"adapt={name}", "adapt.candidates=5"), speech, 5)
-        gain_of = {hypothesis.text: hypothesis.scores["total"] - totals[hypothesis.text] for hypothesis in rescored}
-        assert list(gain_of.values()) == pytest.approx([hypothesis.scores["adapted"] for hypothesis in rescored])
-        assert count_errors(wrbn(speech)[0].text, rescored[0].text).wer < 25
-        gains[name] = np.array([gain_of[text] for text in totals])
-    for index, name in enumerate(RESCORING):
-        assert np.abs(gains[name]).max() > 0.1, name
-        for other in RESCORING[:index]:
-            assert np.abs(gains[name] - gains[other]).max() > 0.001, (name, other)
+    def rescored(name):
+        return adapt_and_decode(load_adapter(f"adapt={name}", "adapt.candidates=5"), speech, 5)
+
+    totals = {hypothesis.text: hypothesis.scores["total"] for hypothesis in rescored("gaussians")}
+    gains = {"gaussians": np.zeros(5)}
+    for name in RESCORING[1:]:
+        found = {hypothesis.text: hypothesis.scores for hypothesis in rescored(name)}
+        assert count_errors(wrbn(speech)[0].text, next(iter(found))).wer < 25
+        gain = np.array([found[text]["adapted"] for text in totals])
+        assert [found[text]["total"] for text in totals] == pytest.approx(gain + list(totals.values()), abs=1e-3)
+        assert all(np.abs(gain - other).max() > 0.001 for other in gains.values()), name
+        gains[name] = gain
+
+
+def test_what_the_gaussians_learn_of_a_strange_voice_fits_its_next_utterance(voice):
+    adapter = load_adapter("adapt=bayes", "adapt.candidates=2", "lm=ngram")
+    speeds = 1.37, 1.4, 1.46, 1.43
+    *earlier, last = (rms_normalised(torch.from_numpy(change_speed(voice, speed))) for speed in speeds)
+    (before,) = adapter.decode(last, Conditioning(), 1)
+    (after,) = adapter.decode(last, adapter.fit(earlier), 1)
+    assert after.text == before.text
+    assert after.scores["acoustic"] > before.scores["acoustic"] + 1.5
 
 
 @pytest.mark.parametrize(

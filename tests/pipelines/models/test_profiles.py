@@ -9,6 +9,7 @@ import pytest
 import beamscribe
 from beamscribe import ConfigError, InputError
 from beamscribe.data.storage import checkpoint
+from beamscribe.pipelines.models.store import model_digest
 
 SOON = ["adapt=transform", "adapt.least_seconds=5"]
 FORMAT_1 = Path(__file__).parents[2] / "format1/profiles"
@@ -53,7 +54,9 @@ def test_a_profile_gives_in_one_pass_what_was_fitted(profile, scene, pipeline, s
     assert profile.read_bytes() == stored
 
 
-@pytest.mark.parametrize("settings", [["bn=online"], ["adapt=ivector", "adapt.per=online"]])
+@pytest.mark.parametrize(
+    "settings", [["bn=online"], ["adapt=ivector", "adapt.per=online"], ["adapt=bayes", "lm=ngram"]]
+)
 def test_a_profile_goes_on_where_running_statistics_stopped(profile, scene, second_voice, settings):
     adapting = beamscribe.load(*settings)
     adapting.transcribe(second_voice[None], 16000, profile)
@@ -120,3 +123,14 @@ def test_the_gaussian_statistics_of_format_1_are_a_prior_for_the_next_utterance(
     with_profile = scores(adapting.transcribe(second_voice[None], 16000, profile))["adapted"]
     without = scores(adapting.transcribe(second_voice[None], 16000))["adapted"]
     assert abs(with_profile - without) > 1
+
+
+@pytest.mark.parametrize("settings", [["adapt=bayes"], ["adapt=cmllr", "adapt.least_seconds=5"]])
+def test_a_profile_selects_the_gaussians_that_were_shipped_when_it_was_made(profile, voice, second_voice, settings):
+    assert model_digest("wrbn-0.1", "gaussians") in (checkpoint.ASSETS / "release-0.1.sha256").read_text().split()
+    earlier = beamscribe.load("lm=ngram", *settings, "adapt.model=wrbn-0.1")
+    earlier.transcribe(voice[None], 16000, profile)
+    default = beamscribe.load("lm=ngram", *settings)
+    expected = scores(earlier.transcribe(second_voice[None], 16000, profile))
+    assert scores(default.transcribe(second_voice[None], 16000, profile)) == expected
+    assert scores(default.transcribe(second_voice[None], 16000)) != expected

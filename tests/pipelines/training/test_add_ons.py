@@ -47,7 +47,7 @@ def test_a_trained_code_changes_the_acoustic_score(train_add_on, scene, kind, se
 
 
 def test_trained_gaussians_give_cmllr_its_mixtures(train_add_on, scene):
-    train_add_on("gaussians", "model.size=4 model.components=1 train.blocks=2")
+    train_add_on("gaussians", "model.size=4 model.spectral_components=1 train.blocks=2")
     adapted = acoustic_score(scene, "adapt=cmllr", "adapt.model=run", "adapt.least_seconds=5", "adapt.prior_seconds=1")
     assert abs(adapted - acoustic_score(scene)) > 0.01
 
@@ -73,7 +73,7 @@ def test_the_prior_is_wide_in_the_direction_in_which_speakers_differ(rng):
         blocks = [
             Block(hidden=means[units] + torch.randn(600, 2) + spread * torch.randn(2), units=units) for _ in range(12)
         ]
-        layer = GaussianLayer(layer=0, inputs=2, units=6, size=2, components=1)
+        layer = GaussianLayer(layer=0, inputs=2, units=6, size=2, components=1, tied=True)
         fit_layer(layer, blocks)
         return layer.prior_log_variances[:, -1].exp().sum()
 
@@ -87,3 +87,14 @@ def test_an_acoustic_model_that_learns_with_dcodes_comes_with_its_own_add_on(tra
     assert {name for name in shipped if (shipped[name] != trained[name]).any()} == {"injection.output"}
     plain = acoustic_score(scene, "backend.model=run")
     assert acoustic_score(scene, "backend.model=run", "adapt=dcode", "adapt.model=run") != plain
+
+
+def test_blank_frames_count_towards_the_prior(rng):
+    """Each block's offset shows in a thousand blanks, and too few tokens to tell."""
+    means = 6 * torch.randn(3, 2)
+    units = torch.tensor([0] * 1000 + [1, 2])
+    blocks = [Block(hidden=means[units] + torch.randn(1002, 2) + offset, units=units) for offset in torch.randn(20, 2)]
+    layer = GaussianLayer(layer=0, inputs=2, units=3, size=2, components=1, blank_components=1, tied=True)
+    fit_layer(layer, blocks)
+    blank_variance = layer.extended_means()[0].square() @ layer.prior_log_variances[0].exp()
+    assert 0.25 < blank_variance < 1  # of z's variance within a class, half is the offset's
