@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -65,7 +66,12 @@ def read_set(path: Path, subset: str, tokens: str | None) -> list[Recording]:
 def load_dictionary(options: TextOptions) -> dict[str, list[Phones]]:
     """Return the shipped pronunciations, with those of `train.dictionary`."""
     own = {} if options.dictionary is None else read_dictionary(Path(options.dictionary).expanduser(), PHONES)
-    return read_dictionary(CMUDICT, PHONES) | own
+    return _shipped_dictionary() | own
+
+
+@cache
+def _shipped_dictionary() -> dict[str, list[Phones]]:
+    return read_dictionary(CMUDICT, PHONES)
 
 
 def hold_out(items: Sequence[Item], most: int) -> tuple[list[Item], list[Item]]:
