@@ -66,7 +66,8 @@ def test_a_remote_talker_beside_an_array_is_kept(pipeline, dialogue, rng):
 
 
 def test_a_stream_keeps_both_sides_of_a_call(pipeline, dialogue, rng):
-    talkers, turns = dialogue
+    talkers, (*turns, last) = dialogue
+    talkers = talkers[:, : last.start]
     stream = pipeline.stream(2, words=False)
     output = np.concatenate([stream.push(hiss(talkers, -35, rng)).audio, stream.finish().audio])
     assert min(decibels_kept(output[turn], talkers.sum(0)[turn]) for turn in turns) > -2

@@ -15,6 +15,7 @@ from beamscribe.pipelines.training.adapters.speaker_adaptive import Block, fit_l
 def train_add_on(train, corpus, monkeypatch):
     """Train an add-on briefly, and return the lines of stderr."""
     monkeypatch.setattr("beamscribe.pipelines.training.targets.MIXTURES", (1,))
+    monkeypatch.setattr("beamscribe.pipelines.training.adapters.injection._DEV_BATCHES", 1)
 
     def run(kind, settings):
         return train(kind, *corpus, "train.rooms=1", "train.batch_seconds=4", *settings.split(), "-o", "run")
