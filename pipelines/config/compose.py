@@ -1,9 +1,11 @@
 """Composing the config from `key=value` words, with every mistake reported in one line."""
 
+import copy
 import difflib
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +18,14 @@ from omegaconf.errors import OmegaConfBaseException
 from ...checks import check_arguments
 from ...errors import ConfigError, settings_of
 from .defaults import needs_wrbn, with_partner_lstm
-from .hydra_internals import config_loader
+from .hydra_internals import config_loader, group_options
 from .migration import migrated
 from .overrides import Override
 from .settings import BatchSettings, Settings
 from .simulation import SimulationSettings
 
 PIPELINE_ROOT = "config"
+_REMEMBERED = 256  # configs
 _TYPED_ROOTS: dict[str, type[BatchSettings]] = {PIPELINE_ROOT: Settings, "simulation": SimulationSettings}
 
 
@@ -79,7 +82,7 @@ def compose(
     presets: the caller's own defaults, as words, which the user's replace.
     """
     given = tuple(map(Override.parse, words))
-    loader = _Loader(root, folder)
+    loader = _shipped_loader(root) if folder is None else _Loader(root, folder)
     for override in given:
         _check_name(override, allowed, loader.groups)
     keys = {override.key for override in given}
@@ -111,21 +114,31 @@ class _Loader:
                 sys.path.append(str(folder.resolve()))
         self._root = root
         self._loader = config_loader(folder)
-        names = (group for group in self._loader.list_groups("") if group != "hydra")
-        self.groups = {group: self._loader.get_group_options(group) for group in names}
+        self._remembered_load = lru_cache(_REMEMBERED)(self._load)
+        self.groups = group_options(self._loader)
 
     def load(self, overrides: Sequence[Override]) -> tuple[dict[str, Any], dict[str, str]]:
         """Return the resolved values, and the option that was chosen in each group."""
-        words = [override.for_hydra() for override in overrides]
+        words = tuple(override.for_hydra() for override in overrides)
+        may_vary = any("${" in word for word in words)  # it can read the environment
         try:
-            config = self._loader.load_configuration(self._root, words, RunMode.RUN, from_shell=False)
-            chosen = dict(config.hydra.runtime.choices)
-            with open_dict(config):
-                del config["hydra"]
-            values: Any = OmegaConf.to_container(config, resolve=True)
+            return self._load(words) if may_vary else copy.deepcopy(self._remembered_load(words))
         except (HydraException, OmegaConfBaseException) as error:
             raise ConfigError(f"{' '.join(map(str, overrides))}: {str(error).splitlines()[0]}") from error
+
+    def _load(self, words: tuple[str, ...]) -> tuple[dict[str, Any], dict[str, str]]:
+        config = self._loader.load_configuration(self._root, list(words), RunMode.RUN, from_shell=False)
+        chosen = dict(config.hydra.runtime.choices)
+        with open_dict(config):
+            del config["hydra"]
+        values: Any = OmegaConf.to_container(config, resolve=True)
         return values, chosen
+
+
+@cache
+def _shipped_loader(root: str) -> _Loader:
+    """Return the loader of the files under conf/ alone. They do not change, and Hydra is slow to read them."""
+    return _Loader(root, None)
 
 
 def _check_name(override: Override, allowed: Collection[str] | None, groups: Mapping[str, list[str]]) -> None:

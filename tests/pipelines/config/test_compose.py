@@ -106,3 +106,11 @@ def test_settings_saved_in_format_1_still_open(name, words):
     assert saved.lm.keys() <= today.lm.keys()
     for group in ("frontend", "masks", "dereverb", "postfilter", "turns", "backend", "bn", "adapt", "streams"):
         assert getattr(saved, group) == getattr(today, group)
+
+
+def test_composing_again_is_not_changed_by_an_earlier_result_or_environment(monkeypatch):
+    compose([]).values["turns"]["longest"] = 1
+    assert compose([]).values["turns"]["longest"] == 20
+    for name in ("dev", "test"):
+        monkeypatch.setenv("PART", name)
+        assert compose(["set=${oc.env:PART}"]).values["set"] == name
