@@ -1,5 +1,5 @@
 # @package _global_
-# The adaptation that made the fewest errors on the dev set.
+# The adapted Gaussian layer, on a long list of hypotheses.
 defaults:
   - override /adapt: maplr
   - override /backend: wrbn
