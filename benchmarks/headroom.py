@@ -2,8 +2,8 @@
 
     python benchmarks/headroom.py UNSEEN [--set et05] [key=value ...]
 
-UNSEEN is what unseen.py makes. The true words show what wrong labels cost. Free shifts after every normalisation layer
-can express all that a speaker's code can. No rescoring can beat the best of its list.
+UNSEEN is what unseen.py makes. Free shifts after every normalisation layer can express all that a speaker's code can,
+and the true words leave them no wrong labels. No rescoring can beat the best of its list.
 """
 
 import argparse
@@ -38,10 +38,6 @@ class Fits:
 
     def warp(self, pairs):
         return Conditioning(transform=warp_matrix(find_warp(self.recogniser, [waveform for _, waveform in pairs])))
-
-    def matrix_on_true_words(self, pairs):
-        condition = self.adapter.condition
-        return condition(self.adapter.descend(self._truly_labelled(pairs), self.warp(pairs).transform, condition))
 
     def shifts_on_true_words(self, pairs):
         layers = injected_layers(self.recogniser.network)
@@ -91,11 +87,7 @@ def main():
     heading("Fitted", "WER")
     row("Nothing", f"{unadapted.wer:.1f}")
     row(f"The best of {candidates} hypotheses", best_of_list.beside(unadapted))
-    for name, fit in {
-        "The warp alone": fits.warp,
-        "The matrix, on the true words": fits.matrix_on_true_words,
-        "Free shifts, on the true words": fits.shifts_on_true_words,
-    }.items():
+    for name, fit in {"Free shifts, on the true words": fits.shifts_on_true_words, "The warp alone": fits.warp}.items():
         adapted = Scored(errors=[errors for (errors,) in decode_held_out(adapter, fit, utterances)])
         row(name, adapted.beside(unadapted))
 
