@@ -1,4 +1,4 @@
-# MLLR with a prior over the transform.
+# The whole transform, with a prior over it.
 defaults:
   - mllr
 name: maplr

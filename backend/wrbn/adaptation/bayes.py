@@ -22,6 +22,7 @@ from .gaussians import (
 from .session import MOST_SECONDS, Conditioned
 
 _FLAT_PRIOR_SCALE = 1e4  # on the prior's variance: MLLR has no prior, but must be solvable
+_MLLR_COLUMNS = 8  # of A that MLLR fits; with all of them, the means of rare units would follow a few frames
 _MLLR_SECONDS = 60  # of earlier speech; a transform that is fitted to less with no prior would mislead the search
 _COVARIANCE_FRAMES = 2000  # that the layer's own covariance counts for, beside a speaker's
 _IMPOSSIBLE = -1e4  # the gain of a hypothesis that does not fit in the frames
@@ -153,7 +154,7 @@ class GaussianRescoring(Conditioned):
         layer = self.model
         earlier = conditioning.transform_statistics
         identity = torch.eye(*layer.prior_means.shape, dtype=torch.double, device=layer.centre.device)
-        prior = layer.prior(_FLAT_PRIOR_SCALE, identity) if self.method == "mllr" else layer.prior(self.prior_scale)
+        prior = _flat_prior(layer, identity) if self.method == "mllr" else layer.prior(self.prior_scale)
         gram, linear = add_statistics(prior, earlier and earlier[:2])
         too_little = self.method == "mllr" and conditioning.transform_seconds < _MLLR_SECONDS
         if self.method == "gaussians" or too_little:
@@ -175,6 +176,13 @@ class GaussianRescoring(Conditioned):
             statistics = frames.statistics(units[:1], transform)
             transform = TransformDistribution.of(add_statistics(prior, statistics)).means
         return frames.evidence(units, transform), statistics
+
+
+def _flat_prior(layer: GaussianLayer, identity: Tensor) -> TransformStatistics:
+    """Leave free the offset and the columns of the leading directions, and hold the rest of W at the identity."""
+    scales = torch.full_like(identity[0], _FLAT_PRIOR_SCALE)
+    scales[_MLLR_COLUMNS:-1] = 1 / _FLAT_PRIOR_SCALE
+    return layer.prior(scales, identity)
 
 
 def _whiten(factor: Tensor, columns: Tensor) -> Tensor:

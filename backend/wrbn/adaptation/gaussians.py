@@ -129,8 +129,8 @@ class GaussianLayer(nn.Module):
         means = torch.cat([self.blank.means[0], self.tokens.means.flatten(0, 1)])
         return functional.pad(means, (0, 1), value=1)
 
-    def prior(self, scale: float, means: Tensor | None = None) -> TransformStatistics:
-        """Express the prior as statistics: S^-1 and S^-1 w0, with S times `scale`."""
+    def prior(self, scale: float | Tensor, means: Tensor | None = None) -> TransformStatistics:
+        """Express the prior as statistics: S^-1 and S^-1 w0, with S times `scale`, which may be one for each column."""
         precisions = (-self.prior_log_variances.double()).exp() / scale
         return precisions.diag_embed(), precisions * (self.prior_means if means is None else means)
 

@@ -165,3 +165,11 @@ def test_a_wrong_value_is_refused_by_its_key(settings):
     group, setting = settings.split()
     with pytest.raises(ConfigError, match=f"^{setting.partition('=')[0]}=.*: must be"):
         beamscribe.load("lm=ngram", group, setting)
+
+
+def test_mllr_on_little_speech_keeps_the_words_of_another_utterance(wrbn, speech, second_voice):
+    adapter = load_adapter("adapt=mllr", "lm=ngram")
+    conditioning = adapter.fit([rms_normalised(torch.from_numpy(second_voice))])
+    conditioning.transform_seconds = 100  # so that its transform is searched with
+    (adapted,) = adapter.decode(speech, conditioning, 1)
+    assert count_errors(wrbn(speech)[0].text, adapted.text).wer < 15
