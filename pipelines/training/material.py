@@ -73,7 +73,7 @@ class Mixing(Material):
         if rng.random() >= _GAIN_JUMPS:
             return mixture
         gain = 10 ** (-rng.uniform(6, 40) / 20 * _turns(rng, samples)[0])
-        return Mixture(**{name: image if image is None else image * gain for name, image in vars(mixture).items()})
+        return replace(mixture, **{name: gain * image for name, image in vars(mixture).items() if image is not None})
 
     def _talkers(self, rng: np.random.Generator, samples: int, channels: int) -> Mixture:
         """Mix one voice, or two that take turns and may overlap."""
