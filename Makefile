@@ -17,11 +17,18 @@ lint: .venv/installed-test
 		"$(BIN)/mypy" --config-file beamscribe/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" -p beamscribe && \
 		"$(BIN)/lint-imports" beamscribe/pyproject.toml --no-cache
 
-.venv/installed: pyproject.toml constraints.txt
+.venv/bin/pip:
 	$(PYTHON) -m venv .venv
-	"$(BIN)/pip" install --quiet --constraint constraints.txt --editable .
+
+.venv/installed: pyproject.toml constraints.txt | .venv/bin/pip
+	"$(BIN)/pip" install --quiet --no-compile --constraint constraints.txt --editable .
 	touch $@
 
-.venv/installed-test: .venv/installed
-	"$(BIN)/pip" install --quiet --constraint constraints.txt --editable ".[test,pretrained,cluster,server,quality]"
+# These are compiled from source, which `make -j2` does while the rest is installed.
+.venv/wheels: constraints.txt | .venv/bin/pip
+	"$(BIN)/pip" wheel --quiet --no-deps --constraint constraints.txt --wheel-dir $@ meeteval pesq
+	touch $@
+
+.venv/installed-test: .venv/installed .venv/wheels
+	"$(BIN)/pip" install --quiet --no-compile --find-links .venv/wheels --constraint constraints.txt --editable ".[test,pretrained,cluster,server,quality]"
 	touch $@
