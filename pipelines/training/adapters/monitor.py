@@ -30,19 +30,19 @@ def recipe(job: Job) -> Path:
     emissions = _emissions(add_on.recogniser, add_on.begin([_STAGE]).survey(options.survey))
     if not emissions:
         raise InputError(f"{options.model}: recognises nothing in this speech. Train it further first.")
-    training, dev = split_off_tenth(torch.cat(emissions))
+    training, dev = split_off_tenth(emitted(torch.cat(emissions)))
     task = MonitorTask(network=model, settings=settings, tokens=training, dev=dev)
     job.train(task, options.schedule(options.steps), _STAGE)
     with torch.no_grad():
-        model.deviations *= torch.stack([model.measures(tokens) for tokens in emissions]).std(0, correction=0) + 1e-6
+        model.deviations *= torch.stack(list(map(model.measures, emissions))).std(0, correction=0) + 1e-6
     return job.run.save_model(_STAGE, model, settings)
 
 
 @torch.no_grad()
 def _emissions(recogniser: WrbnRecogniser, survey: Iterable[Surveyed]) -> list[Tensor]:
-    """Return the log-probabilities of the tokens of each utterance that has any."""
+    """Return the log-probabilities of each utterance that has any token. Its blanks count towards its entropy."""
     utterances = (log_probs for batch in survey for log_probs in recogniser.run(batch.features, Conditioning())[0])
-    return [tokens for tokens in map(emitted, utterances) if len(tokens)]
+    return [log_probs for log_probs in utterances if len(emitted(log_probs))]
 
 
 @dataclass(frozen=True, kw_only=True)
