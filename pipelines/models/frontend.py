@@ -54,6 +54,6 @@ def build_frontend(
     else:
         spatial_filter = build_stage("frontend", frontend)
     # A user's own stage may keep state from one block to the next.
-    nodes = (frontend, frontend.get("beamformer"), masks, dereverb, postfilter)
+    nodes = (frontend.get("beamformer", frontend), masks, dereverb, postfilter)
     reentrant = device.type == "cpu" and not any(node and is_plugin(node) for node in nodes)
     return Frontend(spatial_filter, stage("dereverb", dereverb), stage("postfilter", postfilter), reentrant).eval()

@@ -79,3 +79,12 @@ def test_settings_that_only_our_diariser_has_are_refused(lapels):
         beamscribe.load(DIARISER, "speakers=3", config_dir=OUTSIDE)
     with pytest.raises(ConfigError, match="applies to `evaluate`"):
         beamscribe.load("diariser=oracle").diarize(lapels, 16000)
+
+
+@pytest.mark.parametrize("frontend", ["gev", "mvdr", "delay_sum", "reference"])
+def test_our_own_front_ends_take_several_blocks_at_once(frontend):
+    assert beamscribe.load("device=cpu", f"frontend={frontend}").frontend.reentrant
+
+
+def test_a_users_stage_takes_one_block_at_a_time():
+    assert not beamscribe.load("device=cpu", "masks._target_=torch.nn.Identity").frontend.reentrant
