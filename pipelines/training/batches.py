@@ -42,6 +42,10 @@ class Batch:
     speeds: np.ndarray
     enhanced: np.ndarray  # which items stand for the front-end's output
 
+    def at_recognisers_level(self) -> Tensor:
+        """Return the waveforms at the level at which a recogniser is given speech."""
+        return torch.stack([rms_normalised(waveform) for waveform in self.waveforms])
+
 
 @dataclass(frozen=True, kw_only=True)
 class _Item:

@@ -11,13 +11,13 @@ from ...backend.wrbn.acoustic_model import AcousticModel
 from ...backend.wrbn.adaptation.codes import injected_layers
 from ...backend.wrbn.adaptation.dcode import Dcode
 from ...errors import ConfigError
-from ...frontend.level import rms_normalised
 from ..models.adapters import add_on
 from ..models.store import model_path
 from ..models.weights import load_network
 from .batches import Batch
 
-_WITHOUT_CODE = 0.2  # the share of items, so that the network works without one too
+WITHOUT_CODE = 0.2
+"""The share of items that get no code, so that a network works without one too."""
 _POOLED = 0.5  # the share of items whose code is of all their speaker's utterances in the batch
 _OWN = (0.25, 1)  # the weight of a speaker's own code against those of the nearest training speakers
 
@@ -48,9 +48,9 @@ class CodedModel(nn.Module):
         count = len(batch.waveforms)
         same_voice = batch.speakers[:, None] == batch.speakers
         sources = np.where(rng.random((count, 1)) < _POOLED, same_voice, np.eye(count))
-        has_code = rng.random((count, 1)) >= _WITHOUT_CODE
+        has_code = rng.random((count, 1)) >= WITHOUT_CODE
         with torch.no_grad():
-            features = self.acoustic.log_mel(torch.stack([rms_normalised(waveform) for waveform in batch.waveforms]))
+            features = self.acoustic.log_mel(batch.at_recognisers_level())
             hidden, posteriors = self.extractor.eval().statistics(features)
             pooling = torch.from_numpy(sources).to(hidden)
             codes = self.extractor.code((pooling @ hidden, pooling @ posteriors), rng.uniform(*_OWN))

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from ....checks import Count, checked
-from ....frontend.level import rms_normalised
 from ...models.store import model_digest
 from ...models.weights import Network
 from ...models.wrbn import load_acoustic
@@ -96,7 +95,7 @@ class VoiceBatches:
 
     def features(self, batch: Batch) -> Tensor:
         """Compute the log-mel features, at the level at which the recogniser is given speech."""
-        return self._log_mel(torch.stack([rms_normalised(waveform) for waveform in batch.waveforms]))
+        return self._log_mel(batch.at_recognisers_level())
 
     def voices(self, batch: Batch) -> Tensor:
         """Return the number of each item's voice."""

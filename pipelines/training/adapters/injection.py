@@ -16,9 +16,9 @@ from ....backend.wrbn.adaptation.ivector import Ivectors
 from ....backend.wrbn.conditioning import CodeStatistics, Conditioning
 from ....backend.wrbn.recogniser import WrbnRecogniser
 from ..batches import Batch
+from ..coded import WITHOUT_CODE
 from .add_on import Surveyed, VoiceBatches
 
-_WITHOUT_CODE = 0.2  # the share of items
 _OWN_CODE = 0.5  # the share of items
 _DEV_BATCHES = 6
 
@@ -46,7 +46,7 @@ class InjectionTask:
     def loss_of(self, mixed: Batch, rng: np.random.Generator, progress: float) -> Tensor:
         self.network.eval()
         batch = self.speech.batches.finish(mixed)
-        return self._loss(rng, batch, has_code=rng.random(len(batch.units)) > _WITHOUT_CODE)
+        return self._loss(rng, batch, has_code=rng.random(len(batch.units)) > WITHOUT_CODE)
 
     def dev_score(self) -> str:
         """Score fresh mixtures of the training speakers: only they have a code of every kind."""
