@@ -1,13 +1,15 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint pytest
 
 demo: .venv/installed
 	"$(BIN)/beamscribe" demo
 
-test: lint
-	OMP_NUM_THREADS=1 "$(BIN)/pytest" -q --numprocesses 2
+test: lint pytest
+
+pytest: .venv/installed-test
+	OMP_NUM_THREADS=1 "$(BIN)/pytest" -q --numprocesses 2 --dist worksteal
 
 # mypy and import-linter find a package by its folder's name, and the checkout may have any.
 lint: .venv/installed-test

@@ -249,3 +249,9 @@ def threads():
     before = torch.get_num_threads()
     yield torch.set_num_threads
     torch.set_num_threads(before)
+
+
+@pytest.fixture
+def no_dev_score(monkeypatch):
+    """Skip the mask network's dev score, which takes longer than a few steps do."""
+    monkeypatch.setattr("beamscribe.pipelines.training.mask_tasks.MaskTask.dev_score", lambda task: "skipped")

@@ -92,8 +92,10 @@ def files(cli, corpus, manifest, chime_training, save, scene, said):
 
 
 @pytest.mark.parametrize("page", [name for name, text in PAGES.items() if commands(text)])
-def test_the_commands_run(cli, files, monkeypatch, users_default, tiny_parakeet, page):
+def test_the_commands_run(cli, files, monkeypatch, users_default, tiny_parakeet, no_dev_score, page):
     """A command that would download a recogniser has its settings checked as they stand, and runs with a tiny one."""
+    monkeypatch.setattr("beamscribe.pipelines.training.targets.MIXTURES", (1,))
+    monkeypatch.setattr("beamscribe.pipelines.training.adapters.injection._DEV_BATCHES", 1)
     for line in commands(PAGES[page]):
         words = on_stand_ins(line)
         if recognises(words):

@@ -121,7 +121,7 @@ def test_a_page_is_replaced_only_from_its_own_recording(cli, clips):
 
 def test_shards_workers_and_launchers_all_give_the_single_run(cli, manifest):
     def evaluate(folder, *words):
-        assert cli("evaluate", manifest, "-o", folder, "threads=1", "bn=online", *words)[0] == 0
+        assert cli("evaluate", manifest, "-o", folder, "threads=1", "bn=online", "lm=ngram", QUICK, *words)[0] == 0
         return contents(folder)
 
     whole = evaluate("whole")

@@ -34,7 +34,7 @@ def test_speakers_come_from_the_corpus_the_id_or_the_option(cli, manifest, save,
         save(f"{name}.wav", scene[:3])
 
     def first_result(*words):
-        return json.loads(cli("transcribe", *words, "lm=ngram", "format=json")[1].splitlines()[0])
+        return json.loads(cli("transcribe", *words, "frontend=reference", "lm=ngram", "format=json")[1].splitlines()[0])
 
     adapted = first_result(*words, "adapt=transform", "adapt.least_seconds=10")  # which takes two recordings
     assert (adapted != first_result(words[0])) == is_adapted

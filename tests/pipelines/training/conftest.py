@@ -14,12 +14,6 @@ def tiny_wrbn():
 
 
 @pytest.fixture
-def no_dev_score(monkeypatch):
-    """Skip the mask network's dev score, which takes longer than a few steps do."""
-    monkeypatch.setattr("beamscribe.pipelines.training.mask_tasks.MaskTask.dev_score", lambda task: "skipped")
-
-
-@pytest.fixture
 def train(cli):
     """Run `train`, which must succeed, and return the lines of its stderr."""
 
