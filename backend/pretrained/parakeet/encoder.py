@@ -15,7 +15,7 @@ from .settings import Settings
 
 _LOG_FLOOR = 2.0**-24
 _DEVIATION_FLOOR = 1e-5
-_ROWS = 32  # a batch's rows are rounded up to a multiple, because oneDNN compiles and keeps a kernel for each count
+_ROWS = 8  # a batch's rows are rounded up to a multiple, because oneDNN compiles and keeps a kernel for each count
 _LARGEST_REUSED_BYTES = 31 * 2**20
 _STRETCH = 32  # encoder frames that are subsampled at a time, so that the feature maps stay in the processor's cache
 

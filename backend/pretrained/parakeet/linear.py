@@ -54,34 +54,28 @@ class PackedKernel:
     """Whole-number products on other x86 processors, where `torch._int_mm` is a plain loop.
 
     AVX2 adds each pair of products in 16 bits. The inputs therefore get seven bits, with which no pair saturates.
+    The product is a 1x1 convolution over the rows, since oneDNN's matrix product packs its weights again in each call.
     """
 
     _ZERO = 64
+    _POINTWISE = ([1, 1], [0, 0], [1, 1], 1)  # stride, padding, dilation and groups
+    _AS_FLOATS = (1.0, 0, torch.float32, "none", (), "")  # the output's scale, zero and type, and no activation
 
     def __init__(self, weight: Tensor, scale: Tensor) -> None:
-        self.packed = torch.ops.onednn.qlinear_prepack(weight, None)
+        typical_input = [1, weight.shape[1], 1, 32]
+        self.packed = torch.ops.onednn.qconv_prepack(
+            weight[:, :, None, None], scale, 1.0, self._ZERO, *self._POINTWISE, typical_input
+        )
         self.scale = scale
         self.offsets = torch.zeros(len(weight), dtype=torch.long)
 
     def __call__(self, rows: Tensor) -> Tensor:
         quantised, step = quantise(rows, self._ZERO - 1)
-        unsigned = quantised.add_(self._ZERO).view(torch.uint8)
-        product = torch.ops.onednn.qlinear_pointwise(
-            unsigned,
-            1.0,
-            self._ZERO,
-            self.packed,
-            self.scale,
-            self.offsets,
-            None,
-            1.0,
-            0,
-            torch.float32,
-            "none",
-            [],
-            "",
-        )
-        return product.mul_(step)
+        channels_last = quantised.add_(self._ZERO).view(torch.uint8)[None, None].permute(0, 3, 1, 2)
+        inputs = channels_last, 1.0, self._ZERO
+        weights = self.packed, self.scale, self.offsets, None
+        product = torch.ops.onednn.qconv2d_pointwise(*inputs, *weights, *self._POINTWISE, *self._AS_FLOATS)
+        return product[0, :, 0].T.mul_(step)
 
 
 class FloatKernel:
