@@ -81,6 +81,14 @@ class Adaptive(Protocol):
         """Begin with a new speaker, or go on from a profile. One that is not its own raises InputError."""
 
 
+@runtime_checkable
+class Persistent(Protocol):
+    """A recogniser that tries again and again where it is unsure."""
+
+    def hurried(self) -> Recogniser:
+        """Return one that gives up sooner, for words that somebody is waiting for."""
+
+
 class Partials(Protocol):
     """The words so far of an utterance that is still going on."""
 

@@ -1,5 +1,6 @@
 """Parakeet as a recogniser."""
 
+import copy
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -38,6 +39,7 @@ class Parakeet(Recogniser):
         self.encoder = Encoder(weights, settings, kernel, dtype)
         self.booster = Booster(phrases, settings.tokens)
         self.transducer = Transducer(weights, settings, kernel, self.booster)
+        self.in_a_hurry = False
 
     @property
     def longest_seconds(self) -> float:
@@ -55,8 +57,14 @@ class Parakeet(Recogniser):
         longest = max(map(len, waveforms), default=0) / RATE
         if longest > LONGEST_SECONDS:
             raise InputError(f"Parakeet takes at most {LONGEST_SECONDS:g} s at a time, not {longest:g}. Cut it up.")
-        found = decode_with_care(self.decode, waveforms)
+        found = decode_with_care(self.decode, waveforms, self.in_a_hurry)
         return [[scored(self.booster.respelled(words))] for words in found]
+
+    def hurried(self) -> Recogniser:
+        """Return one that does not try again on a few seconds in which it has found only doubtful words."""
+        other = copy.copy(self)
+        other.in_a_hurry = True
+        return other
 
     def advice(self, transcript: Transcript) -> str | None:
         words = transcript.words

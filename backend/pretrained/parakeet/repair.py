@@ -48,14 +48,17 @@ _DISGUISES: tuple[Callable[[Tensor], Tensor], ...] = (
 )
 
 
-def decode_with_care(decode: Decode, waveforms: Sequence[Tensor]) -> list[list[Word]]:
-    """Decode a batch, and mend what looks skipped, looped or invented. No result depends on the other waveforms."""
+def decode_with_care(decode: Decode, waveforms: Sequence[Tensor], in_a_hurry: bool = False) -> list[list[Word]]:
+    """Decode a batch, and mend what looks skipped, looped or invented. No result depends on the other waveforms.
+
+    `in_a_hurry`, a short waveform that gives doubtful words counts as unclear, not as skipped, and is left at that.
+    """
     audible = [index for index, waveform in enumerate(waveforms) if is_audible(waveform)]
-    found = dict(zip(audible, _decode(decode, [waveforms[index] for index in audible], attempt=0), strict=True))
+    found = dict(zip(audible, _decode(decode, [waveforms[index] for index in audible], 0, in_a_hurry), strict=True))
     return [found.get(index, []) for index in range(len(waveforms))]
 
 
-def _decode(decode: Decode, waveforms: Sequence[Tensor], attempt: int) -> list[list[Word]]:
+def _decode(decode: Decode, waveforms: Sequence[Tensor], attempt: int, in_a_hurry: bool) -> list[list[Word]]:
     last_try = attempt == len(_DISGUISES) - 1
     disguised = [_DISGUISES[attempt](waveform) for waveform in waveforms]
     found = [without_loops(words, keep_plausible=last_try) for words in decode(disguised)]
@@ -64,12 +67,18 @@ def _decode(decode: Decode, waveforms: Sequence[Tensor], attempt: int) -> list[l
         found[index] = words
     if last_try:
         return found
+    unclear = {index for index in doubtful if in_a_hurry and len(waveforms[index]) < _SHORTEST_TO_CUT * RATE}
     spans = [
-        (index, gap) for index, words in enumerate(found) for gap in spoken_gaps(waveforms[index], words, _SHORTEST_GAP)
+        (index, gap)
+        for index, words in enumerate(found)
+        if index not in unclear
+        for gap in spoken_gaps(waveforms[index], words, _SHORTEST_GAP)
     ]
     if attempt > 0:
         spans = [(index, half) for index, gap in spans for half in _halved(waveforms[index], gap)]
-    retried = _decode(decode, [waveforms[index][span] for index, span in spans], attempt + 1) if spans else []
+    retried = (
+        _decode(decode, [waveforms[index][span] for index, span in spans], attempt + 1, in_a_hurry) if spans else []
+    )
     for (index, span), words in zip(spans, retried, strict=True):
         found[index] = _merged(found[index], Hypothesis(tuple(words)).later(span.start / RATE).words)
     return found

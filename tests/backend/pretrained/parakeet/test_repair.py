@@ -49,6 +49,18 @@ def test_lost_words_come_back_at_their_times(fault):
     assert [word.start for word in words] == pytest.approx([number / 2 for number in range(20)], abs=0.02)
 
 
+@pytest.mark.parametrize(("count", "in_a_hurry", "tries_again"), [(4, True, False), (4, False, True), (20, True, True)])
+def test_in_a_hurry_only_a_long_waveform_with_doubtful_words_is_tried_again(count, in_a_hurry, tries_again):
+    calls = []
+
+    def decode(waveforms):
+        calls.extend(waveforms)
+        return [words_of(f"guess{len(calls)}", confidence=0.3) for _ in waveforms]
+
+    assert decode_with_care(decode, [spoken(count)], in_a_hurry) == [[]]
+    assert (len(calls) > 3) == tries_again  # the first decoding is confirmed by two more
+
+
 def test_right_words_and_a_long_pause_cost_no_second_decoding():
     calls = []
     waveform = torch.cat([spoken(4), torch.zeros(48000), spoken(4)])
