@@ -48,7 +48,13 @@ def find_overlooked_turns(waveform: Tensor, probability: Tensor, detector: Speec
 
 def mask_of_all_talkers(waveform: Tensor, detector: SpeechDetector) -> tuple[Tensor, Tensor]:
     """Return the speech mask, (freq, time), and the probability of speech of (sample,), quiet talkers included."""
-    mask, probability = detector.mask_and_probability(waveform)
+    return with_quiet_talkers(waveform, *detector.mask_and_probability(waveform), detector)
+
+
+def with_quiet_talkers(
+    waveform: Tensor, mask: Tensor, probability: Tensor, detector: SpeechDetector
+) -> tuple[Tensor, Tensor]:
+    """Put the turns that were overlooked into a mask and a probability of (sample,), in place, and return both."""
     for start, end in find_overlooked_turns(waveform[None], probability, detector):
         if end - start < len(waveform) - HOP:
             own_mask, own_probability = mask_of_all_talkers(waveform[start:end], detector)

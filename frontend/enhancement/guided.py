@@ -60,6 +60,7 @@ class _Group:
     first: int
     turns: Sequence[_Turn]
     nearby: Sequence[_Turn]  # the guide, which includes them
+    speech_mask: Tensor | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,10 +112,20 @@ class Separator:
                 yield from separated
 
     def one_turn(
-        self, window: Window, turn: SpeakerTurn, guide: Iterable[SpeakerTurn], reference: int, postfilter: bool
+        self,
+        window: Window,
+        turn: SpeakerTurn,
+        guide: Iterable[SpeakerTurn],
+        reference: int,
+        postfilter: bool,
+        speech_mask: Tensor | None = None,
     ) -> EnhancedWindow:
-        """Separate a turn with all of a window for its context. The `guide` includes it, and both are timed in it."""
-        group = _Group(window=window, first=0, turns=[_Turn.of(turn)], nearby=[*map(_Turn.of, guide)])
+        """Separate a turn with all of a window for its context. The `guide` includes it, and both are timed in it.
+
+        speech_mask: of everybody, (freq, time), if it is known already. It may end a frame early or late.
+        """
+        nearby = [*map(_Turn.of, guide)]
+        group = _Group(window=window, first=0, turns=[_Turn.of(turn)], nearby=nearby, speech_mask=speech_mask)
         return self._separate(group, reference, postfilter)[0].enhanced
 
     def _until_a_pause(self, waiting: list[_Turn], buffer: WindowBuffer) -> Iterator[_Group]:
@@ -174,7 +185,7 @@ class Separator:
         rows = [channels.index(channel) for channel in (selection.reference, *selection.others)]
         is_spatial = self.frontend.takes_masks(len(channels))
         guide = [turn.later(-first) for turn in group.nearby]
-        masks = self._talkers_masks(spectra, rows, guide) if is_spatial else {}
+        masks = self._talkers_masks(spectra, rows, guide, group.speech_mask) if is_spatial else {}
 
         separated: list[SeparatedTurn] = []
         faults = tuple(fault.later(first * HOP) for fault in selection.faults)
@@ -192,15 +203,20 @@ class Separator:
             )
         return separated
 
-    def _talkers_masks(self, spectra: Spectra, rows: list[int], turns: Sequence[_Turn]) -> dict[str, Tensor]:
+    def _talkers_masks(
+        self, spectra: Spectra, rows: list[int], turns: Sequence[_Turn], speech: Tensor | None
+    ) -> dict[str, Tensor]:
         """Fit a window's mixture model, and return each talker's mask. The channels `rows` hold all the speech."""
         guides: dict[str, Tensor] = {}
         for turn in turns:
             frames = slice(max(turn.first - _GUIDE, 0), turn.last + _GUIDE)
             if frames.start < spectra.frames and frames.stop > 0:
                 guides.setdefault(turn.speaker, spectra.level.new_zeros(spectra.frames))[frames] = 1
-        everybody = istft(spectra.dereverberated[rows].sum(0), spectra.window.samples)
-        speech, _ = mask_of_all_talkers(everybody, self.detector)
+        if speech is None:
+            everybody = istft(spectra.dereverberated[rows].sum(0), spectra.window.samples)
+            speech, _ = mask_of_all_talkers(everybody, self.detector)
+        else:
+            speech = functional.pad(speech, (0, spectra.frames - speech.shape[1]))
         posteriors = guided_posteriors(spectra.dereverberated, speech, torch.stack([*guides.values()]), _ITERATIONS)
         return dict(zip(guides, posteriors[:-1], strict=True))
 

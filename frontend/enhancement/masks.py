@@ -65,10 +65,14 @@ class NetworkMasks(nn.Module):
         self.iterations = iterations
         self.weight = weight
 
-    def forward(self, spectrum: Tensor) -> Masks:
-        channels = spectrum.shape[-3]
+    def channels_heard(self, channels: int) -> list[int]:
+        """Choose the microphones that the network is given, among so many."""
         count = min(self.microphones or channels, channels)
-        masks = [run_network(self.model, spectrum[..., index * channels // count, :, :]) for index in range(count)]
+        return [index * channels // count for index in range(count)]
+
+    def forward(self, spectrum: Tensor) -> Masks:
+        heard = self.channels_heard(spectrum.shape[-3])
+        masks = [run_network(self.model, spectrum[..., channel, :, :]) for channel in heard]
         return sharpen(median(torch.stack(masks), 0), spectrum, self.iterations, self.weight)
 
 

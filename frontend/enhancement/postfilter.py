@@ -70,6 +70,10 @@ class MaskFilter(nn.Module):
         mask = run_network(self.model, output, None if clean is not None and clean.all() else cues)[..., 0, :, :]
         if cues is not None and clean is not None and clean.any() and not clean.all():
             mask = torch.where(clean[..., None, None], run_network(self.model, output)[..., 0, :, :], mask)
+        return self.gains(mask, clean), mask
+
+    def gains(self, mask: Tensor, clean: Tensor | None) -> Gains:
+        """Turn a speech mask into gains."""
         kept = mask if clean is None else torch.where(clean[..., None, None], mask * (2 - mask), mask)
         gain = self.floor + (1 - self.floor) * (kept + 1e-8) ** self.strength
-        return Gains(beam=gain, background=self.background), mask
+        return Gains(beam=gain, background=self.background)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from ..diarisation.quiet_turns import mask_of_all_talkers
 from ..diarisation.vad import SpeechDetector
 from ..prepare.selection import MicrophoneSelector, Selection
 from ..speakers.observations import FRAME_HOP, Bins, at_unit_level, channel_conditions, observe_bins
@@ -52,7 +53,8 @@ class Hearing:
         if self._steps % _CHECK_EVERY == 0:
             self._check(waveform)
         self._steps += 1
-        bins = observe_bins(waveform, self.selection.mono(waveform), self._detector, waveform.shape[1] // FRAME_HOP)
+        mask, by_mask = mask_of_all_talkers(self.selection.mono(waveform), self._detector)
+        bins = observe_bins(waveform, mask, by_mask, waveform.shape[1] // FRAME_HOP)
         bins = replace(bins, speech_probability=torch.maximum(bins.speech_probability, self._sure))
         return Heard(
             bins=bins[-_REVISED - frames.shape[1] :], new=frames.shape[1], channels=usable_channels(self._conditions)

@@ -18,6 +18,8 @@ MODELLED_BINS = 448  # 7 kHz. Coded speech is often empty above that, which woul
 _FINE_BINS = 192  # harmonics matter up to 3 kHz
 _GROUP = 4  # above that, this many bins are pooled
 _BANDS = _FINE_BINS + (MODELLED_BINS - _FINE_BINS) // _GROUP
+STREAM_CONTEXT = 4
+"""Frames before a stream's span that the U-net's encoder sees."""
 _WIDTHS = Rule(  # each stage halves the bands
     "a list of 2 to 8 whole numbers from 1", lambda value: list_of(whole(1), 2).accepts(value) and len(value) <= 8
 )
@@ -96,18 +98,24 @@ class UnetMasks(nn.Module):
 
         cues: power ratios from `postfilter.spatial_cues`, (batch, CUES, freq, time).
         The speech mask estimates |speech| / |mixture|, and the noise mask is its complement.
+        With a span of even frames, the masks begin at its start. The frames before it count for the normalisation,
+        and only the last STREAM_CONTEXT of them need cues.
         """
         options = options or ForwardOptions()
         cued = cues is not None
+        first = options.span[0] if options.span else 0
+        seen = power.shape[-1] - max(first - STREAM_CONTEXT, 0)
         level = _log_power(_pool(power.mT))
         planes = [self.band_norm(level.mT, options).mT, self.level_norm(level[:, None], options)[:, 0]]
         planes += [torch.zeros_like(level)] * CUES if cues is None else (0.5 * (_pool(cues.mT) + 1e-2).log()).unbind(1)
-        x = torch.stack(planes, -1).contiguous()
-        skips = []
+        x = torch.stack([plane[:, -seen:] for plane in planes], -1).contiguous()
+        skips: list[Tensor] = []
         for stage in self.encoder:
             x = stage(x, cued)
-            skips.append(x)
-        x = skips.pop() + self.expand(self.blstm(self.squeeze(x.flatten(2)), options)).view(x.shape)
+            stride = 2 if skips else 1
+            skips.append(x[:, min(first, STREAM_CONTEXT) // stride :])
+        x = skips.pop()
+        x = x + self.expand(self.blstm(self.squeeze(x.flatten(2)), options.from_span().strided(2))).view(x.shape)
         for stage in reversed(self.decoder):
             skip = skips.pop()
             x = stage(x, cued)[:, : skip.shape[1]] + skip
@@ -132,10 +140,12 @@ def _spread(x: Tensor) -> Tensor:
 ARCHITECTURES: dict[str, type[BlstmMasks | UnetMasks]] = {"blstm": BlstmMasks, "unet": UnetMasks}
 
 
-def run_network(network: nn.Module, spectrum: Tensor, cues: Tensor | None = None) -> Tensor:
+def run_network(
+    network: nn.Module, spectrum: Tensor, cues: Tensor | None = None, options: ForwardOptions | None = None
+) -> Tensor:
     """Estimate masks, (..., speech | noise, freq, time), from single-channel spectra, (..., freq, time)."""
     dtype = next(network.parameters()).dtype  # double precision passes through autocast unchanged
     powers = power_of(spectrum).reshape(-1, *spectrum.shape[-2:]).to(dtype)
     with mixed_precision(spectrum.device):
-        masks = network(powers, None if cues is None else cues.reshape(-1, *cues.shape[-3:]).to(dtype))
+        masks = network(powers, None if cues is None else cues.reshape(-1, *cues.shape[-3:]).to(dtype), options)
     return masks.reshape(*spectrum.shape[:-2], *masks.shape[1:]).to(spectrum.real.dtype)

@@ -104,8 +104,9 @@ class Observer:
         if self.is_scattered:
             faults = tuple(fault for fault in selection.faults if fault.reason not in ABSENT_REASONS)
             selection = replace(selection, faults=faults)
+        mask, probability = mask_of_all_talkers(mono, self.detector)
         return Observation(
-            **vars(observe_bins(waveform, mono, self.detector, count, _SCATTERED_BINS if self.is_scattered else _BINS)),
+            **vars(observe_bins(waveform, mask, probability, count, _SCATTERED_BINS if self.is_scattered else _BINS)),
             start=torch.tensor(first),
             voice_features=voice.features.half(),
             voice_attention=voice.attention,
@@ -119,9 +120,8 @@ def at_unit_level(waveform: Tensor) -> Tensor:
     return waveform / waveform.abs().max().clamp_min(1e-30)
 
 
-def observe_bins(waveform: Tensor, mono: Tensor, detector: SpeechDetector, count: int, bins: slice = _BINS) -> Bins:
-    """Observe the first `count` frames of (channel, sample). `mono` is one channel with everybody's speech."""
-    mask, probability = mask_of_all_talkers(mono, detector)
+def observe_bins(waveform: Tensor, mask: Tensor, probability: Tensor, count: int, bins: slice = _BINS) -> Bins:
+    """Observe the first `count` frames of (channel, sample), given the mask and probability of anybody's speech."""
     spectrum = stft(waveform[_kept_channels(len(waveform))], FRAME_HOP)[:, bins, :count].transpose(0, 1)
     level = power(spectrum).sum(1) + 1e-30
     earlier = functional.pad(level, (1, 0), mode="replicate")[:, :-1]

@@ -92,7 +92,7 @@ def test_refinement_is_the_em_whose_likelihood_never_falls():
 @pytest.mark.parametrize(("floor", "strength", "gain"), [(0, 1, 0.25), (0.2, 1, 0.4), (0.2, 0.5, 0.6), (0.2, 0, 1)])
 def test_the_post_filters_gain_is_its_mask_raised_and_floored(floor, strength, gain):
     class Quarter(torch.nn.Linear):
-        def forward(self, power, cues):
+        def forward(self, power, cues, options):
             return torch.full_like(power, 0.25)[:, None].expand(-1, 2, -1, -1)
 
     found, mask = MaskFilter(Quarter(1, 1), floor=floor, strength=strength)(random(513, 9), None)
