@@ -7,15 +7,17 @@
 `words` pipes WAV files through the command as fast as it takes them, and writes the final lines as SegLST.
 `lags` plays a 16 kHz recording in real time, in blocks of 16 ms, and needs two idle cores. With --instant it
 leaves out the time for computing, and gives the lags of the method alone.
-`memory` repeats a recording, and reads the resident size from /proc (Linux). Each takes settings as key=value.
+`memory` pipes a recording through the command over and over, and reads the resident size from /proc (Linux) at each
+final line. Each takes settings as key=value.
 """
 
 import argparse
+import contextlib
 import json
 import os
-import re
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -27,6 +29,8 @@ from beamscribe.pipelines.live.assembly import open_stream
 from beamscribe.records import RATE
 
 BLOCK = 256
+REPORT_EVERY = 10  # minutes
+STREAM = [sys.executable, "-m", "beamscribe", "stream"]
 
 
 def words(recordings, settings, arguments):
@@ -34,8 +38,7 @@ def words(recordings, settings, arguments):
     for recording in recordings:
         before = os.times()
         with recording.open("rb") as stdin:
-            command = [sys.executable, "-m", "beamscribe", "stream", *settings]
-            output = subprocess.run(command, stdin=stdin, stdout=subprocess.PIPE, check=True).stdout
+            output = subprocess.run([*STREAM, *settings], stdin=stdin, stdout=subprocess.PIPE, check=True).stdout
         after = os.times()
         segments = [
             {"session_id": recording.stem, "speaker": line["speaker"], "words": line["text"]}
@@ -96,19 +99,37 @@ def lags(recordings, settings, arguments):
         print(f"{name}: {figures.format(*np.percentile(values, [50, 95, 99, 100]))}; {within}.")
 
 
+def usage(process):
+    """Return a process's resident size in MB, and its CPU seconds."""
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    resident = int(fields[21]) * os.sysconf("SC_PAGE_SIZE") // 2**20
+    return resident, (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 def memory(recordings, settings, arguments):
-    mixture = soundfile.read(recordings[0], dtype="float32", always_2d=True)[0].T
-    stream = beamscribe.load("threads=1", *settings).stream(len(mixture))
+    frames, rate = soundfile.read(recordings[0], dtype="int16", always_2d=True)
+    command = [*STREAM, f"--channels={frames.shape[1]}", f"--rate={rate}", *settings]
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+
+    def feed():
+        with contextlib.suppress(BrokenPipeError):
+            while True:
+                process.stdin.write(frames.tobytes())
+
+    threading.Thread(target=feed, daemon=True).start()
+    lines = (line for line in map(json.loads, process.stdout) if line["final"] and line["text"])
     speakers = set()
-    for repeat in range(1, round(60 * arguments.minutes * RATE / mixture.shape[1]) + 1):
-        began = time.process_time()
-        for start in range(0, mixture.shape[1], RATE):
-            events = stream.push(mixture[:, start : start + RATE]).events
-            speakers |= {event.speaker for event in events if event.kind == "final" and event.words}
-        resident = int(re.search(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[1]) // 1024
-        minutes = repeat * mixture.shape[1] / RATE / 60
-        cost = f"{time.process_time() - began:.0f} CPU seconds"
-        print(f"{minutes:.0f} min: {resident} MB, {cost}, {len(speakers)} speakers", flush=True)
+    try:
+        for minutes in range(REPORT_EVERY, arguments.minutes + 1, REPORT_EVERY):
+            sizes = []
+            while (line := next(lines))["end"] < 60 * minutes:
+                speakers.add(line["speaker"])
+                sizes.append(usage(process)[0])
+            resident = f"median {np.median(sizes):.0f} MB, at most {max(sizes)}"
+            cpu = f"{usage(process)[1]:.0f} CPU seconds"
+            print(f"{minutes} min: {resident}; {len(sizes)} lines; {len(speakers)} speakers, {cpu} so far", flush=True)
+    finally:
+        process.kill()
 
 
 def main():
@@ -119,7 +140,7 @@ def main():
     parser.add_argument("-o", "--output", type=Path, default=Path())
     parser.add_argument("--seconds", type=int, default=100)
     parser.add_argument("--instant", action="store_true")
-    parser.add_argument("--minutes", type=float, default=120)
+    parser.add_argument("--minutes", type=int, default=120)
     arguments = parser.parse_intermixed_args()
     settings = [word for word in arguments.inputs if "=" in word]
     measures[arguments.measure]([Path(word) for word in arguments.inputs if word not in settings], settings, arguments)

@@ -49,7 +49,7 @@ speech_model: unet  # the mask network that says whether there is speech, where 
 speech_floor: 0.2   # a block whose speech mask never reaches this gives no words
 
 stream:               # all in seconds
-  window: 1.28        # what the mask networks hear
+  window: 1.28        # against which the mask networks judge the latest sound
   speech_memory: 1.0  # in which the speech covariance forgets all but 1/e
   noise_memory: 2.0
   statistics: 15.0    # the same for the normalisation statistics of partial results

@@ -1,16 +1,12 @@
-"""Covariances that remember the frames which have left a sliding window, and slowly forget them."""
+"""Covariances that remember a stream's frames, and slowly forget them."""
 
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
-from ..enhancement.filters import Statistics
 from ..enhancement.masks import Masks
-from ..enhancement.spectra import Spectra
-from ..spatial.covariance import hermitian_product, with_noise_floor
-
-_EDGE = 2  # frames at a window's start that reach past it
+from ..spatial.covariance import hermitian_product, trace, with_noise_floor
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,34 +25,26 @@ class RecursiveCovariance:
         kept = self.decay**count
         return replace(self, product=kept * self.product + product, mass=kept * self.mass + weights.sum(-1))
 
-    def mean(self, scale: Tensor) -> Tensor:
-        """Return Phi / n, divided by `scale`."""
-        mass = torch.as_tensor(self.mass) + 1e-10
-        return self.product * (1 / scale / mass[:, None, None])
+    def mean(self) -> Tensor:
+        """Return Phi / n."""
+        return self.product * (1 / (torch.as_tensor(self.mass) + 1e-10))[:, None, None]
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class RecursiveStatistics:
-    """A `StatisticsEstimator` for a stream. Each call moves it on, and the reference stays as it is.
+    """The covariances of speech and of noise."""
 
-    The frames still in the window count with their latest masks; only those that leave it are remembered.
-    """
+    memories: tuple[RecursiveCovariance, ...]
 
-    memories: tuple[RecursiveCovariance, RecursiveCovariance]  # of speech and of noise
-    leaving: int = 0  # frames by which the window moves on after the next call
+    def after(self, spectrum: Tensor, masks: Masks, frames: slice, scale: Tensor) -> "RecursiveStatistics":
+        """Add these frames of a spectrum and of its masks."""
+        pairs = zip(self.memories, masks, strict=True)
+        memories = tuple(memory.after(spectrum[..., frames], mask[:, frames], scale) for memory, mask in pairs)
+        return replace(self, memories=memories)
 
-    def __call__(self, spectra: Spectra, masks: Masks, preferred: Tensor) -> Statistics:
-        spectrum = spectra.dereverberated
-        scale = spectra.level.double().square()
-        leaving = slice(_EDGE, _EDGE + self.leaving)
-        staying = slice(_EDGE + self.leaving, None)
-        speech, noise = (
-            memory.after(spectrum[..., leaving], mask[:, leaving], scale)
-            for memory, mask in zip(self.memories, masks, strict=True)
-        )
-        self.memories = speech, noise
-        speech_cov, noise_cov = (
-            memory.after(spectrum[..., staying], mask[:, staying], scale).mean(scale).to(spectrum.dtype)
-            for memory, mask in zip(self.memories, masks, strict=True)
-        )
-        return Statistics(speech_cov=speech_cov, noise_cov=with_noise_floor(noise_cov, speech_cov), reference=preferred)
+    def covariances(self, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
+        """Return both, and the scale by which they have been divided to fit `dtype` whatever the level has been."""
+        speech, noise = (memory.mean() for memory in self.memories)
+        scale = (trace(speech) + trace(noise)).mean().clamp_min(1e-100)
+        speech_cov, noise_cov = ((cov * scale.reciprocal()).to(dtype) for cov in (speech, noise))
+        return speech_cov, with_noise_floor(noise_cov, speech_cov), scale

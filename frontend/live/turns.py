@@ -15,7 +15,8 @@ from ..prepare.selection import MicrophoneSelector
 from ..speakers.attribution import AFTER, find_speech, join_turns, smoothed, without_leaked_activity
 from ..speakers.observations import FRAME_HOP, FRAME_SECONDS, Observer, encode_voice
 from ..speakers.seats import Seats
-from .hearing import Hearing
+from ..stft import BINS
+from .hearing import MASK_FRAMES, Hearing
 from .people import Roster, Spoken
 from .seats import SeatTracker, SeatUpdate
 
@@ -40,6 +41,7 @@ class Scene:
     """What it takes to separate a turn. Its turns are timed from its own start, and have places for speakers."""
 
     microphones: Tensor
+    speech_mask: Tensor  # (freq, time), of everybody
     reference: int
     own: SpeakerTurn
     guide: tuple[SpeakerTurn, ...]  # everybody's
@@ -92,6 +94,7 @@ class TurnTracker:
         self._tracking = tracking
         self._pause = max(round(tracking.pause / FRAME_SECONDS), 1)
         self._microphones = Tape(channels, device)
+        self._speech_masks = torch.zeros(BINS, _LOOKED_AT, MASK_FRAMES, device=device)  # a ring of the latest frames
         self._hearing = Hearing(tracking.select, tracking.detector, channels, reference)
         self._seat_tracker = SeatTracker(has_array=channels > 1 and tracking.observer is not None)
         self._roster = None if tracking.observer is None else Roster(tracking.observer.pooling_network, tracking.most)
@@ -147,12 +150,17 @@ class TurnTracker:
         frames = functional.pad(block, (0, spare)).unflatten(1, (-1, FRAME_HOP))
         sounding = frames.any(2).any(0).cpu()
         self._sounding = [*self._sounding, *(self._now + sounding.nonzero()[:, 0]).tolist()][-_LOOKED_AT:]
+        self._speech_masks[:, torch.arange(self._now, self._now + len(sounding)) % _LOOKED_AT] = 0
         self._now += len(sounding)
         activity = functional.pad(self._seats.activity, (0, len(sounding)))[:, -_REMEMBERED:]
         self._seats = replace(self._seats, activity=activity)
         if sounding.any():
             by_frame = functional.pad(probability, (0, spare)).view(-1, FRAME_HOP).mean(1).cpu()
-            self._revise(self._seat_tracker.step(self._hearing.step(frames[:, sounding], by_frame[sounding])))
+            heard = self._hearing.step(frames[:, sounding], by_frame[sounding])
+            latest = torch.tensor(self._sounding[-len(heard.bins) :])
+            is_recent = latest >= self._now - _LOOKED_AT
+            self._speech_masks[:, latest[is_recent] % _LOOKED_AT] = heard.speech_mask[:, is_recent]
+            self._revise(self._seat_tracker.step(heard))
 
     def _revise(self, update: SeatUpdate) -> None:
         """Take the seats as they now are. Those that are gone leave everything to their heirs."""
@@ -236,6 +244,7 @@ class TurnTracker:
         self._fixed_until |= {seat: max(self._fixed_until[seat], run.last) for seat in run.seats}
         first = max(min(run.first - _CONTEXT, self._now - _SCENE), self._now - _LOOKED_AT, 0)
         microphones = self._microphones.read(first * FRAME_HOP, min(self._now * FRAME_HOP, self._microphones.end))
+        speech_mask = self._speech_masks[:, torch.arange(first, self._now) % _LOOKED_AT].flatten(1)
         parts = self._parts(
             run, microphones[:, (run.first - first) * FRAME_HOP : (run.last - first) * FRAME_HOP], places
         )
@@ -245,6 +254,7 @@ class TurnTracker:
             part = replace(run, first=start, last=end, number=number, guess=speaker)
             scene = Scene(
                 microphones=microphones,
+                speech_mask=speech_mask,
                 reference=self._hearing.selection.reference,
                 own=_by_place(part, first),
                 guide=tuple(_by_place(other, first) for other in (run, *guide) if other.last > first),

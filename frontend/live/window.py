@@ -1,4 +1,4 @@
-"""The front-end on a stream: the offline enhancer on a short sliding window, with covariances that remember."""
+"""The front-end on a stream: a short sliding window, of which each step enhances the latest frames."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,16 +9,21 @@ from torch import Tensor
 from ...records import RATE
 from ..diarisation.vad import SpeechDetector
 from ..enhancement.enhancer import Frontend
+from ..enhancement.filters import MaskBeamformer
 from ..prepare.selection import MicrophoneSelector, Selection
 from ..stft import HOP
 from ..windows import Gated, SilenceGate, Window, cross_fade
+from .beam import LiveBeam
 from .covariances import RecursiveCovariance, RecursiveStatistics
+from .masks import SlidingNetwork
+from .steering import AIM_EVERY, Steering
 
 STEP = 8 * HOP
 """Samples by which the window slides."""
 _LOOK_AHEAD = 3 * HOP  # read past a sample before it is given out
 _CHECKED = 20 * STEP  # the samples that the channel check is given
 _CHECK_EVERY = 3  # steps
+_REVISED = 8  # frames that the post-filter estimates again: those held back, and those that overlap or precede them
 _LONGEST_GAP = HOP  # zeros for longer than this are digital silence
 
 
@@ -48,11 +53,14 @@ class LiveAudio:
         return cls(audio=audio, speech_probability=torch.cat([part.speech_probability for part in parts]))
 
 
+_Beams = dict[tuple[int, ...], LiveBeam]  # by their channels
+
+
 @dataclass(frozen=True, kw_only=True)
 class _State:
     mixture: Tensor  # (channel, sample), the latest input
     selection: Selection
-    statistics: RecursiveStatistics
+    beams: _Beams
     tail: LiveAudio  # the last step's version of the samples that it held back
     solo: frozenset[int] = frozenset()  # the channels that have ever been enhanced alone
     steps: int = 0
@@ -65,49 +73,79 @@ class SlidingWindow:
     frontend: Frontend
     select: MicrophoneSelector
     detector: SpeechDetector
-    seconds: float  # that the networks are given
+    seconds: float  # against which the networks judge the latest frames
     speech_memory: float  # seconds in which a covariance forgets all but 1/e
     noise_memory: float
+
+    @property
+    def _steps(self) -> int:
+        """The window's length. No frame may leave it before the steering has seen it."""
+        return max(round(self.seconds * RATE / STEP), AIM_EVERY + 1)
 
     def start(self, channels: int, reference: int, device: torch.device) -> _State:
         """Return the state before any input."""
         return _State(
             mixture=torch.zeros(channels, 0, device=device),
             selection=Selection(channels=tuple(range(channels)), reference=reference),
-            statistics=self._blank_statistics(),
+            beams={},
             tail=LiveAudio.silence(0, device),
         )
 
     @torch.no_grad()
     def step(self, block: Tensor, state: _State) -> tuple[LiveAudio, _State]:
         """Take STEP samples, or fewer if nothing follows. The new state's `tail` then completes the output."""
-        past = (max(round(self.seconds * RATE / STEP), 2) - 1) * STEP
+        past = (self._steps - 1) * STEP
         mixture = torch.cat([state.mixture[:, -max(past, _CHECKED) :], block], 1)
         selection = state.selection
         if state.steps % _CHECK_EVERY == 0:
             selection = _with_listeners(self.select(mixture, selection.reference), state.solo, mixture)
         window = Window(microphones=mixture[:, -past - block.shape[1] :])
-        statistics = state.statistics if selection.channels == state.selection.channels else self._blank_statistics()
-        statistics = replace(statistics, leaving=STEP // HOP if window.samples > past else 0)
+        origin = max(state.steps * STEP - past, 0) // HOP
 
-        output = self.frontend.process_selection(window, selection, statistics)
-        by_frame = self.detector.probability(output.audio, output.speech_probability)
+        audio, by_frame, beams = self._enhance(window, origin, selection, state.beams)
         by_sample = by_frame.repeat_interleave(HOP)[HOP // 2 :][: window.samples]
         new = slice(-len(state.tail) - block.shape[1], None)
         enhanced = LiveAudio(
-            audio=cross_fade(state.tail.audio[:HOP], output.audio[new]),
+            audio=cross_fade(state.tail.audio[:HOP], audio[new]),
             speech_probability=cross_fade(state.tail.speech_probability[:HOP], by_sample[new]),
         )
         tail = enhanced[-_LOOK_AHEAD:]
         following = _State(
             mixture=mixture,
             selection=selection,
-            statistics=statistics,
+            beams=beams,
             tail=tail,
             solo=state.solo.union(selection.solo),
             steps=state.steps + 1,
         )
         return enhanced[:-_LOOK_AHEAD], following
+
+    def _enhance(
+        self, window: Window, origin: int, selection: Selection, beams: _Beams
+    ) -> tuple[Tensor, Tensor, _Beams]:
+        """Step a beam for the selected array, and one for each other channel, and combine what they give."""
+        references = {selection.channels: selection.reference_row} | {(channel,): 0 for channel in selection.others}
+        steps = [
+            (beams.get(channels) or self._new_beam(len(channels))).step(window.select(channels), origin, reference)
+            for channels, reference in references.items()
+        ]
+        outputs, probabilities, following = zip(*steps, strict=True)
+        return (
+            torch.stack(outputs).sum(0),
+            torch.stack(probabilities).amax(0),
+            dict(zip(references, following, strict=True)),
+        )
+
+    def _new_beam(self, channels: int) -> LiveBeam:
+        spatial_filter, postfilter = self.frontend.spatial_filter, self.frontend.postfilter
+        steering = None
+        if channels > 1 and isinstance(spatial_filter, MaskBeamformer):
+            hindsight = (self._steps - AIM_EVERY) * STEP // HOP
+            steering = Steering(spatial_filter=spatial_filter, statistics=self._blank_statistics(), hindsight=hindsight)
+        network = self.detector.load_network() if postfilter is None else postfilter.model
+        return LiveBeam(
+            frontend=self.frontend, network=SlidingNetwork(network=network, revised=_REVISED), steering=steering
+        )
 
     def _blank_statistics(self) -> RecursiveStatistics:
         speech, noise = (
@@ -119,11 +157,13 @@ class SlidingWindow:
 
 def _with_listeners(selection: Selection, solo: frozenset[int], mixture: Tensor) -> Selection:
     """Keep the channels of people who have spoken and are now quiet, so that their next first word is not lost."""
+    if len(solo) < 2:
+        return selection
     levels = mixture.std(1, correction=0)
     listeners = [
         channel for channel in sorted(solo - set(selection.used)) if levels[channel] < levels[selection.reference]
     ]
-    return replace(selection, others=(*selection.others, *listeners)) if len(solo) > 1 else selection
+    return replace(selection, others=(*selection.others, *listeners))
 
 
 class LiveEnhancer:

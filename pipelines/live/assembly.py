@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from ...backend.recogniser import Adaptive, Incremental, Recogniser
+from ...backend.recogniser import Adaptive, Incremental, Persistent, Recogniser
 from ...data.audio.samples import check_shape
 from ...data.audio.sources import Source
 from ...errors import ConfigError, InputError
@@ -85,7 +85,8 @@ def start_relay(
         separator = offline.separator
         if not _asks_for_wpe(settings):
             separator = replace(separator, frontend=_without_dereverberation(separator.frontend))
-        finals = FinalWords(Finishing(separator=separator, separates=most > 1, recogniser=recognisers[0]), clock)
+        recogniser = recognisers[0].hurried() if isinstance(recognisers[0], Persistent) else recognisers[0]
+        finals = FinalWords(Finishing(separator=separator, separates=most > 1, recogniser=recogniser), clock)
     turn_numbers = itertools.count(1)
 
     def side(tracking: Tracking, channels: int, reference: int) -> Side:

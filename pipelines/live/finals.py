@@ -43,7 +43,9 @@ class Finishing:
         if is_remote:
             return scene.microphones[0, own]
         if self.separates:
-            return self.separator.one_turn(window, scene.own, scene.guide, scene.reference, postfilter).audio
+            return self.separator.one_turn(
+                window, scene.own, scene.guide, scene.reference, postfilter, scene.speech_mask
+            ).audio
         selection = self.separator.select(scene.microphones, scene.reference)
         enhanced = self.separator.frontend.process_selection(window, selection)
         return (enhanced.audio if postfilter else enhanced.beam)[own]

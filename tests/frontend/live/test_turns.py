@@ -10,6 +10,7 @@ import torch
 from beamscribe.frontend.live import people, seats, turns
 from beamscribe.frontend.live.seats import SeatUpdate
 from beamscribe.frontend.live.turns import STEP, Tracking, TurnTracker
+from beamscribe.frontend.stft import stft
 
 PLACES = [(0, 5, -3, 7), (0, -6, 4, -2), (0, 1, 8, -7)]  # delays in samples
 
@@ -82,6 +83,17 @@ def test_digital_silence_only_delays_the_turns(new_tracker, voice):
     assert (later.start - 64, later.end - 64) == pytest.approx((first.start, first.end))
 
 
+def test_a_turns_speech_mask_is_in_step_with_its_microphones(new_tracker, voice, monkeypatch):
+    monkeypatch.setattr(turns, "_LOOKED_AT", 200)
+    audio = np.pad(record(3, (voice[8000:24000], 1, 0))[:1], ((0, 0), (20 * STEP, 0)))
+    tracker = new_tracker(1)
+    steps = (tracker.step(block, torch.zeros(block.shape[1])) for block in torch.tensor(audio).float().split(STEP, 1))
+    scene = next(live.scene for found in steps for live in found if live.scene is not None)
+    level = stft(scene.microphones[0])[8:192, :-1].abs()
+    assert scene.speech_mask[8:192][level > 10 * level[level > 0].median()].mean() > 0.7
+    assert not scene.speech_mask[:, :100].any()
+
+
 def test_speech_without_a_long_enough_pause_is_cut_and_none_is_lost(new_tracker, voice):
     audio = record(26, (np.tile(voice[8000:72000], 6), 1, 0))[:1]
     ended = [turn for turn, _ in follow(new_tracker(1, pause=60), audio)]
@@ -101,7 +113,6 @@ def test_an_open_turn_keeps_its_start_when_its_seat_joins_one_whose_turn_has_end
         for now in range(8, 241, 8)
     )
     tracker = new_tracker(2)
-    tracker._hearing.step = lambda *sound: None
     tracker._seat_tracker.step = lambda heard: next(updates)
     short, long = (turn for turn, _ in follow(tracker, record(30 * STEP / 16000)[:2]))
     assert (short.start, short.end, long.start, long.end) == pytest.approx((1.9, 2.9, 0.5, 6.4), abs=0.35)

@@ -76,7 +76,7 @@ def test_speech_gives_a_start_partial_words_an_end_and_final_words(streamed):
 
 def test_neither_the_cuts_nor_a_finished_stream_change_the_output(pipeline, gapped, streamed, rng):
     stream = pipeline.stream(6)
-    play(stream, gapped[:, 20000:50000])
+    play(stream, gapped[:, 24000:44000])
     cuts = np.sort([*rng.integers(gapped.shape[1], size=60), 1, 1, 3050, 5100, 5300, 5301])
     audio, events = play(stream, gapped, cuts)
     np.testing.assert_array_equal(audio, streamed[0])
@@ -86,13 +86,13 @@ def test_neither_the_cuts_nor_a_finished_stream_change_the_output(pipeline, gapp
 @pytest.mark.parametrize("rate", [8000, 16000, 32000, 44100, 96000])
 def test_audio_lags_by_at_most_a_quarter_of_a_second(pipeline, scene, rate):
     stream = pipeline.stream(2, rate, words=False)
-    audio = soxr.resample(scene[:2, :40000].T, 16000, rate).T
+    audio = soxr.resample(scene[:2, :24000].T, 16000, rate).T
     step = rate // 200
     given = 0
     for start in range(0, audio.shape[1], step):
         assert (start + step) / rate - given / 16000 <= 0.25
         given += len(stream.push(audio[:, start : start + step]).audio)
-    assert given + len(stream.finish().audio) == 40000
+    assert given + len(stream.finish().audio) == 24000
 
 
 def test_partial_words_lag_by_under_a_second(pipeline, scene):
@@ -109,25 +109,26 @@ def test_partial_words_lag_by_under_a_second(pipeline, scene):
 
 
 def test_digital_silence_changes_nothing_after_it(pipeline, scene):
-    start = 50001
-    end = start + 120 * 16000 + 7
-    interrupted = np.hstack([scene[:3, :start], np.zeros((3, end - start), np.float32), scene[:3, start:]])
-    expected, _ = play(pipeline.stream(3, words=False), scene[:3])
+    sound = scene[:3, 20000:70000]
+    start = 30001
+    end = start + 40 * 16000 + 7
+    interrupted = np.hstack([sound[:, :start], np.zeros((3, end - start), np.float32), sound[:, start:]])
+    expected, _ = play(pipeline.stream(3, words=False), sound)
     audio, _ = play(pipeline.stream(3, words=False), interrupted, range(0, interrupted.shape[1], 9999))
     assert not audio[start:end].any()
     np.testing.assert_array_equal(audio[end:], expected[start:])
 
 
 def test_a_word_after_long_noise_keeps_its_first_sound(pipeline, voice, rng):
-    word = pipeline.transcribe(voice, 16000).words[0]
-    clean = np.pad(voice[round(16000 * word.start) - 1600 : round(16000 * word.end) + 800], (160000, 16000))
+    word = pipeline.transcribe(voice[:32000], 16000).words[0]
+    clean = np.pad(voice[round(16000 * word.start) - 1600 : round(16000 * word.end) + 800], (96000, 12000))
     images = np.stack([np.roll(clean, delay) for delay in range(4)])
     audio, events = play(pipeline.stream(4), images + rng.normal(scale=voice.std() / 3, size=images.shape))
-    onset = slice(160000, 163200)
+    onset = slice(96000, 99200)
     assert audio[onset] @ clean[onset] / (clean[onset] @ clean[onset]) > 0.7
     assert final_text(events).split()[0] == word.text
     (start,) = (event.start for event in events if event.kind == "start")
-    assert start < 10
+    assert start < 6
 
 
 def test_a_microphone_that_fails_in_a_stream_is_left_out(pipeline, scene, rng, si_sdr):
@@ -136,6 +137,13 @@ def test_a_microphone_that_fails_in_a_stream_is_left_out(pipeline, scene, rng, s
     found, _ = play(pipeline.stream(4, words=False), broken)
     by_hand, _ = play(pipeline.stream(3, words=False), broken[1:])
     assert si_sdr(found[64000:], by_hand[64000:]) > 8
+
+
+def test_an_input_that_is_muted_to_a_constant_gives_silence_and_then_goes_on(pipeline, scene):
+    speech = scene[:2, 32000:44000] + 0.25
+    audio, _ = play(pipeline.stream(2, words=False), np.hstack([speech, np.full((2, 28000), 0.25, "f4"), speech]))
+    assert abs(audio[34000:36000]).max() < 1e-6
+    assert 0.05 < audio[-6000:].std() / speech[0].std() < 1
 
 
 def test_wrong_blocks_and_settings_are_refused(pipeline, scene):

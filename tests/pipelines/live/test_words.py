@@ -119,7 +119,7 @@ def test_live_audio_goes_on_while_the_recogniser_is_busy(voice, rng, monkeypatch
 
 def ended_turn(number):
     own = SpeakerTurn(start=0, end=25, speaker="0")
-    scene = Scene(microphones=torch.ones(1, 25 * 16000), reference=0, own=own, guide=(own,))
+    scene = Scene(microphones=torch.ones(1, 25 * 16000), speech_mask=None, reference=0, own=own, guide=(own,))
     turn = SpeakerTurn(start=25 * number, end=25 * number + 25, speaker=REMOTE)
     return LiveTurn(number=number, turn=turn, has_ended=True, scene=scene)
 
