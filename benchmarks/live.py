@@ -33,24 +33,35 @@ REPORT_EVERY = 10  # minutes
 STREAM = [sys.executable, "-m", "beamscribe", "stream"]
 
 
+def timed_lines(recording, settings):
+    """Yield each line that the command writes for a file, with the time at which it came."""
+    command = [*STREAM, *settings]
+    with recording.open("rb") as stdin, subprocess.Popen(command, stdin=stdin, stdout=subprocess.PIPE) as process:
+        yield from ((time.monotonic(), json.loads(line)) for line in process.stdout)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+
+
 def words(recordings, settings, arguments):
     arguments.output.mkdir(parents=True, exist_ok=True)
     for recording in recordings:
         before = os.times()
-        with recording.open("rb") as stdin:
-            output = subprocess.run([*STREAM, *settings], stdin=stdin, stdout=subprocess.PIPE, check=True).stdout
+        timed = list(timed_lines(recording, settings))
         after = os.times()
         segments = [
             {"session_id": recording.stem, "speaker": line["speaker"], "words": line["text"]}
             | {"start_time": line["start"], "end_time": line["end"]}
-            for line in map(json.loads, output.splitlines())
+            for _, line in timed
             if line["final"] and line["text"]
         ]
         (arguments.output / f"{recording.stem}.seglst.json").write_text(json.dumps(segments, indent=0))
         info = soundfile.info(recording)
         cpu = after.children_user + after.children_system - before.children_user - before.children_system
-        speeds = f"{info.duration / (after.elapsed - before.elapsed):.2f} times real time, {info.duration / cpu:.2f}"
-        print(f"{recording.stem}, {info.channels} channels: {speeds} per CPU second, start-up included.", flush=True)
+        overall = f"{info.duration / (after.elapsed - before.elapsed):.2f} times real time, {info.duration / cpu:.2f}"
+        (began, first), (ended, last) = timed[0], timed[-1]
+        running = f"{(last['end'] - first['end']) / (ended - began):.2f} times from the first line to the last"
+        speeds = f"{overall} per CPU second, start-up included; {running}"
+        print(f"{recording.stem}, {info.channels} channels: {speeds}.", flush=True)
 
 
 def play_in_real_time(stream, mixture):
