@@ -90,7 +90,8 @@ def find_faults(channels: Channels, detector: SpeechDetector) -> list[Fault]:
     for reason, test in tests.items():
         found = dict(test(trusted)) if len(kept) > 1 else {}
         if found and len(kept) == 2 and reason in ("dropout", "crackle"):
-            found.pop(_better_of_two(trusted, found, reason, detector), None)
+            better = _better_of_two(trusted, found, reason, detector)
+            found = {index: frames for index, frames in found.items() if index != better}
         if 0 < len(found) < len(kept):
             faults += [_fault(kept[index], reason, frames, samples) for index, frames in found.items()]
             kept = [channel for index, channel in enumerate(kept) if index not in found]
@@ -100,8 +101,8 @@ def find_faults(channels: Channels, detector: SpeechDetector) -> list[Fault]:
 
 def _better_of_two(
     channels: Channels, found: Mapping[int, Tensor | None], reason: str, detector: SpeechDetector
-) -> int:
-    """Return the channel that has clearly more speech, or -1.
+) -> int | None:
+    """Return the channel that has clearly more speech, if one has.
 
     That one of two falls quiet looks just as if the other turned loud.
     """
@@ -114,7 +115,7 @@ def _better_of_two(
         heard_meanwhile = probability[1 - suspect, :: FRAME_HOP // HOP][: len(frames)]
         if heard_meanwhile[frames[: len(heard_meanwhile)]].mean() > detector.threshold:
             return 1 - suspect
-    return int(speech.argmax()) if speech.max() > 1.4 * speech.min() else -1
+    return int(speech.argmax()) if speech.max() > 1.4 * speech.min() else None
 
 
 def against_the_others(values: Tensor, channel: int) -> Tensor:
