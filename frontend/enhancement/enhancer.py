@@ -97,24 +97,20 @@ class Frontend(nn.Module):
             output[counts == count, :count] = self.forward(waveform[counts == count, :, :count])
         return output
 
-    def process_selection(
-        self, window: Window, selection: Selection, estimate: StatisticsEstimator = block_statistics
-    ) -> EnhancedWindow:
+    def process_selection(self, window: Window, selection: Selection) -> EnhancedWindow:
         """Enhance the selected channels of a window. The result's reference counts among `selection.channels`."""
-        output = self.process(window.select(selection.channels), selection.reference_row, estimate)
+        output = self.process(window.select(selection.channels), selection.reference_row)
         for channel in selection.others:
             output = _mixed(output, self.process(window.select([channel])))
         return output
 
-    def process(
-        self, window: Window, preferred: int = 0, estimate: StatisticsEstimator = block_statistics
-    ) -> EnhancedWindow:
-        """Enhance a window. The channel `preferred` is the reference, unless `estimate` chooses another."""
+    def process(self, window: Window, preferred: int = 0) -> EnhancedWindow:
+        """Enhance a window. The channel `preferred` is the reference, unless another is clearly better."""
         takes_one_microphone = window.channels == 1 or isinstance(self.spatial_filter, ReferenceMicrophone)
         if takes_one_microphone and self.dereverb is None and self.postfilter is None:
             return _unprocessed(window, preferred)
         spectra = analyse(window, self.dereverb)
-        return self.finish(spectra, self.form_beam(spectra, preferred, estimate), preferred)
+        return self.finish(spectra, self.form_beam(spectra, preferred), preferred)
 
     def takes_masks(self, channels: int) -> bool:
         """Say whether masks steer its filter, given this many channels."""
