@@ -36,7 +36,9 @@ def each_said_once() -> Iterator[None]:
 
 
 def playback_notices(numbers: Sequence[int]) -> list[str]:
-    """Name the channels that were found to hold playback."""
+    """Name the channels that were found to hold playback. A stream that finds none any more says that."""
+    if not numbers:
+        return ["what seemed to be a loudspeaker's signal is a microphone, and is used as one again."]
     channels = f"channel{'s' if len(numbers) > 1 else ''} {', '.join(map(str, numbers))}"
     return [f"took {channels} for what a loudspeaker played, and cancelled its echo (playback=none does not)."]
 

@@ -25,6 +25,9 @@ _LEAST_SAMPLES = 4 * _FRAME
 _SWING = 15  # dB. The levels of an array's microphones mostly stay closer together than this.
 _WIDE_SWING = 28  # and nearly always than this, which playback passes in the long stretches of a recording
 _SHORT = 2**16  # samples, 4 s
+_NARROW_SWING = 8  # dB. Playback and its echo mostly part by more, since a room fills the gaps between sounds.
+_SPELL = 60  # frames, nearly 4 s
+_LEAST_SPELLS = 3  # in which a channel stays that close to a microphone, to be one too
 _PROOF = 5  # stretches that agree, after which a channel is no longer tested
 _PARTNERS = 3  # microphones that stand for all
 _ACOUSTIC = 0.018 * RATE  # samples of delay that the way through a room can explain
@@ -59,15 +62,19 @@ class PlaybackFinder:
         self._in_step = in_step
         self._channels = channels
         self._votes: Counter[tuple[int, _Role]] = Counter()
+        self._spells_together = torch.zeros(channels, channels, dtype=torch.long)
 
     @property
     def playback(self) -> tuple[int, ...]:
-        """The indices of the channels that are playback, by the evidence so far."""
-        found = tuple(channel for channel in range(self._channels) if self._lead(channel) > 0)
+        """The indices of the channels that are playback, by the evidence so far. Later evidence can overturn it."""
+        found = tuple(
+            channel for channel in range(self._channels) if self._lead(channel) > 0 and not self._is_in_array(channel)
+        )
         return found if len(found) < min(self._channels, MOST_PLAYBACK + 1) else ()
 
     def listen(self, waveform: Tensor) -> None:
         """Take the evidence of (channel, sample)."""
+        self._spells_together += _spells_together(waveform).cpu()
         apart = apart_in_level(waveform, _SWING if waveform.shape[1] <= _SHORT else _WIDE_SWING)
         if not apart.any():
             return
@@ -91,6 +98,12 @@ class PlaybackFinder:
     def _lead(self, channel: int) -> int:
         return self._votes[channel, _Role.PLAYBACK] - self._votes[channel, _Role.MICROPHONE]
 
+    def _is_in_array(self, channel: int) -> bool:
+        """Say whether a channel rises and falls with some microphone in most of the spells in which it moves at all."""
+        spells = self._spells_together[channel].tolist()
+        together = max((count for other, count in enumerate(spells) if self._lead(other) <= 0), default=0)
+        return together >= _LEAST_SPELLS and 2 * together > spells[channel]
+
 
 class Onsets:
     """Notices when a channel begins to sound, or to sound far louder than it ever has."""
@@ -112,10 +125,28 @@ def apart_in_level(waveform: Tensor, swing: float = _SWING) -> Tensor:
     """Say for each pair of (channel, sample) whether their levels part, as those of an array's microphones do not."""
     if waveform.shape[1] < _LEAST_SAMPLES:
         return waveform.new_zeros(len(waveform), len(waveform), dtype=torch.bool)
+    levels = _levels(waveform)
+    return _swing(levels[:, None] - levels) > swing
+
+
+def _spells_together(waveform: Tensor) -> Tensor:
+    """Count for each pair of (channel, sample) the spells in which the first moves, and the second with it."""
+    if waveform.shape[1] <= _SPELL * _FRAME:
+        return waveform.new_zeros(len(waveform), len(waveform), dtype=torch.long)
+    levels = _levels(waveform).unfold(1, _SPELL, _SPELL)
+    moves = _swing(levels) > _SWING
+    stay_close = _swing(levels[:, None] - levels) < _NARROW_SWING
+    return (moves[:, None] & stay_close).sum(-1)
+
+
+def _levels(waveform: Tensor) -> Tensor:
+    """Return the dB of (channel, sample) in each frame, with little weight on rumble."""
     frames = waveform.diff()[:, : (waveform.shape[1] - 1) // _FRAME * _FRAME].unflatten(1, (-1, _FRAME))
-    levels = _decibels(torch.linalg.vector_norm(frames, dim=-1).square())
-    differences = levels[:, None] - levels
-    return differences.amax(-1) - differences.amin(-1) > swing
+    return _decibels(torch.linalg.vector_norm(frames, dim=-1).square())
+
+
+def _swing(levels: Tensor) -> Tensor:
+    return levels.amax(-1) - levels.amin(-1)
 
 
 def spread_over(channels: Sequence[int]) -> list[int]:

@@ -19,7 +19,7 @@ _SELDOM = 2**15  # and otherwise
 class EchoRemover:
     """Passes a stream on without delay until it has playback, and without its echo from then on.
 
-    The output has a row for each of `microphones` throughout; one that proves to be playback is zeros from then on.
+    The output has a row for each of `microphones` throughout; one that is taken for playback is zeros meanwhile.
     Its playback is one row, the mean of those channels. As with `EchoCanceller`, it does not depend on how the input
     is cut, and all of it together is as long as the input and in step with it.
     """
@@ -93,7 +93,11 @@ class EchoRemover:
         may_wait = self._onsets.is_recent and end - self._given < self._pace.patience * RATE
         self._waits = may_wait and bool(apart_in_level(recent, _WORTH_WAITING).any())
         found = finder.playback
-        if not found or found == self.playback or set(found) >= set(self._microphones):
+        if found == self.playback or set(found) >= set(self._microphones):
+            return []
+        if not found:  # it was a microphone after all
+            self.playback = ()
+            self._canceller = None
             return []
         start = max(self._given - _EVIDENCE // 2, 0) // self._pace.step * self._pace.step
         self._surplus = self._given - start

@@ -119,6 +119,33 @@ def test_a_stream_finds_its_playback_however_it_is_cut(far, rng):
     assert fall(played, whole.playback[0].numpy() - played) > 30
 
 
+@pytest.fixture
+def late_starter(voice, rng):
+    """Three microphones. For 3 s, the first is gated and dry, so that it passes for playback."""
+    talker = 0.05 / voice.std() * np.resize(voice, 20 * RATE)
+    reverberant = through_room(through_room(talker, rng), rng)
+    audio = noisy([through_room(reverberant, rng, lag) for lag in (0, 3, 6)], rng)
+    audio[0, : 3 * RATE] = np.pad(talker[RATE // 4 : 3 * RATE], (RATE // 4, 0))
+    return tensor(audio)
+
+
+def test_a_stream_takes_back_a_microphone_that_passed_for_playback(late_starter):
+    remover = EchoRemover(3, [0, 1, 2], None, Pace(), CPU)
+    first = remover.push(late_starter[:, : 3 * RATE])
+    assert remover.playback == (0,)
+    output = Cancelled.joined([first, remover.push(late_starter[:, 3 * RATE :]), remover.finish()])
+    assert remover.playback == ()
+    assert torch.equal(output.microphones[:, 14 * RATE :], late_starter[:, 14 * RATE :])
+
+
+def test_a_microphone_that_has_worked_is_not_taken_for_playback_by_one_stretch(late_starter):
+    finder = PlaybackFinder(3, in_step=False)
+    finder.listen(late_starter[:, 3 * RATE :])
+    finder.listen(late_starter[:, : 3 * RATE])
+    assert playback_among(late_starter[:, : 3 * RATE].numpy()) == (0,)
+    assert finder.playback == ()
+
+
 def test_a_stream_without_patience_is_never_more_than_a_step_behind(far, rng):
     remover = EchoRemover(2, [0], [1], Pace(), CPU)
     audio = tensor([noisy(through_room(far, rng, 1000), rng), far])[:, : 16 * 2048 + LATENCY]
