@@ -4,11 +4,14 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
 
 import beamscribe
 from beamscribe import ConfigError, InputError
 from beamscribe.data.storage import checkpoint
+from beamscribe.pipelines.models.profiles import open_session
 from beamscribe.pipelines.models.store import model_digest
 
 SOON = ["adapt=transform", "adapt.least_seconds=5"]
@@ -98,7 +101,6 @@ def test_combinations_without_sense_are_refused_by_name(first, second):
 @pytest.mark.parametrize(
     ("name", "settings"),
     [
-        ("transform", SOON),
         ("shifts", ["adapt=dcode"]),
         ("statistics", ["bn=online"]),
         ("code_sums", ["adapt=ivector", "adapt.per=online"]),
@@ -113,6 +115,17 @@ def test_a_profile_of_format_1_acts_like_one_made_today(profile, voice, second_v
 
     old = acoustic_score(FORMAT_1 / f"{name}.profile")
     assert abs(old - acoustic_score(profile)) < abs(old - acoustic_score(None))
+
+
+def test_a_transform_of_format_1_opens_whole_and_acts(second_voice):
+    # One made today is no yardstick, since its fit starts from a warp.
+    path = FORMAT_1 / "transform.profile"
+    adapting = beamscribe.load("lm=ngram", *SOON)
+    stored, _ = checkpoint.load(path, "profile")
+    opened = open_session(adapting.recogniser, path, torch.device("cpu")).profile().tensors
+    np.testing.assert_equal({name: tensor.numpy() for name, tensor in opened.items()}, stored)
+    adapted, unadapted = (scores(adapting.transcribe(second_voice[None], 16000, each)) for each in (path, None))
+    assert adapted["acoustic"] != unadapted["acoustic"]
 
 
 def test_the_gaussian_statistics_of_format_1_are_a_prior_for_the_next_utterance(profile, second_voice):
